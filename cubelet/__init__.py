@@ -1,0 +1,1 @@
+"""Cubelet: GPU-style kernels and NumPy code, compiled to SIMD, multi-core CPU code."""

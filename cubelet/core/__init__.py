@@ -1,0 +1,1 @@
+"""The lowest layer, free of xDSL: errors, dtypes, scalar operations and targets."""

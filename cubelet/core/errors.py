@@ -1,0 +1,73 @@
+"""The errors that users see."""
+
+import linecache
+from typing import NamedTuple
+
+
+class SourceLocation(NamedTuple):
+    """A place in a user's file. Lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int = 1
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+    def excerpt(self) -> list[str]:
+        """The source line and a caret under the column, or nothing if the file is gone."""
+        text = linecache.getline(self.file, self.line).rstrip()
+        if not (code := text.lstrip()):
+            return []
+        indent = len(text) - len(code)
+        return [f"    {code}", "    " + " " * max(self.column - 1 - indent, 0) + "^"]
+
+
+class Error(Exception):
+    """The base of all Cubelet errors: a cause, and where known its place and a remedy."""
+
+    def __init__(
+        self, message: str, location: SourceLocation | None = None, remedy: str | None = None
+    ) -> None:
+        super().__init__(message, location, remedy)
+        self.message = message
+        self.location = location
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        lines = [self.message]
+        if self.location is not None:
+            lines = [f"{self.location}: {self.message}", *self.location.excerpt()]
+        return "\n".join([*lines, self.remedy] if self.remedy else lines)
+
+
+class CompileError(Error):
+    """A program that cannot be compiled."""
+
+
+class KernelError(Error):
+    """A fault of a running program. `cube` and `unit` are (x, y, z) positions, where known."""
+
+    cube: tuple[int, int, int] | None = None
+    unit: tuple[int, int, int] | None = None
+
+
+class KernelIndexError(KernelError, IndexError):
+    """An index outside its array."""
+
+
+class KernelAssertionError(KernelError, AssertionError):
+    """An `assert` that failed."""
+
+
+class KernelOverflowError(KernelError, OverflowError):
+    """An untyped integer that does not fit the type it meets."""
+
+
+FAULTS: dict[str, type[KernelError]] = {
+    "error": KernelError,
+    "index": KernelIndexError,
+    "assertion": KernelAssertionError,
+    "overflow": KernelOverflowError,
+}
+"""What compiled code can raise, by the name that the IR gives it."""

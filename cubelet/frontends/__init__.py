@@ -1,0 +1,1 @@
+"""Front ends: from what users write to IR."""

@@ -1,0 +1,1 @@
+"""The reference interpreter: the meaning of every dialect, in NumPy."""

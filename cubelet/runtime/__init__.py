@@ -1,0 +1,1 @@
+"""The runtime: loads compiled code, and launches it on a native thread pool."""

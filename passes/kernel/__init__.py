@@ -1,0 +1,1 @@
+"""Passes over the control flow and arithmetic of kernels."""

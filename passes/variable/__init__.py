@@ -1,0 +1,1 @@
+"""Passes over where a kernel's values live."""
