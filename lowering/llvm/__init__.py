@@ -1,0 +1,1 @@
+"""From the `simd` level to LLVM IR text, and from that to machine code."""
