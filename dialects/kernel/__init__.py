@@ -20,6 +20,7 @@ from cubelet.dialects.kernel.control import (
     WhileOp,
 )
 from cubelet.dialects.kernel.diagnostics import AssertOp, CheckIndexOp, PrintOp
+from cubelet.dialects.kernel.host import AllocateOp, ReleaseOp
 from cubelet.dialects.kernel.storage import (
     DeclareIndexOp,
     DeclareLocalVarOp,
@@ -65,6 +66,8 @@ Kernel = Dialect(
         FuncOp,
         UnitsOp,
         LaunchOp,
+        AllocateOp,
+        ReleaseOp,
     ],
     [KeywordAttr],
 )
