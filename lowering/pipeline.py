@@ -1,16 +1,29 @@
-"""The one place that lists the order of the passes."""
+"""The one place that lists the order of the passes, and the driver that runs them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from importlib import import_module
+from typing import NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-# For each level, the passes that take IR from it to the next. They are named by module and class,
-# so that a kernel never pays for importing the tensor levels.
-LEVELS: dict[str, tuple[str, ...]] = {
+
+class Step(NamedTuple):
+    """A pass, by its name and its module, so that a kernel never imports the tensor levels."""
+
+    name: str
+    module: str
+
+    def load(self) -> type[ModulePass]:
+        members = vars(import_module(f"cubelet.{self.module}")).values()
+        passes = [m for m in members if isinstance(m, type) and ModulePass in m.__mro__]
+        return {getattr(member, "name", ""): member for member in passes}[self.name]
+
+
+# For each level, the passes that take IR from it to the next.
+LEVELS: dict[str, tuple[Step, ...]] = {
     "graph": (),
     "ssa": (),
     "expr": (),
@@ -18,6 +31,9 @@ LEVELS: dict[str, tuple[str, ...]] = {
     "variable": (),
     "simd": (),
 }
+
+# Passes that `cubelet-opt` offers, but that no level runs by itself.
+OTHER_PASSES: tuple[Step, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -28,14 +44,15 @@ class Options:
     sanitize: bool = False
 
 
-def load_pass(path: str) -> type[ModulePass]:
-    module, _, name = path.partition(":")
-    return getattr(import_module(f"cubelet.{module}"), name)
+def all_steps() -> list[Step]:
+    """Every pass of ours, once."""
+    listed = [step for steps in (*LEVELS.values(), OTHER_PASSES) for step in steps]
+    return list(dict.fromkeys(listed))
 
 
 def passes_of(level: str, options: Options) -> Iterator[ModulePass]:
-    for path in LEVELS[level]:
-        pass_type = load_pass(path)
+    for step in LEVELS[level]:
+        pass_type = step.load()
         wanted = {field.name for field in fields(pass_type)}
         yield pass_type(**{name: value for name, value in vars(options).items() if name in wanted})
 
@@ -45,6 +62,14 @@ def highest_level(module: ModuleOp) -> str:
     return next((level for level in LEVELS if level in present), "kernel")
 
 
+def passes_to(module: ModuleOp, stage: str, options: Options) -> list[ModulePass]:
+    """The passes that bring `module` to the level `stage`, or make it ready for LLVM."""
+    levels = list(LEVELS)
+    end = levels.index(stage) if stage in LEVELS else len(levels)
+    start = levels.index(highest_level(module))
+    return [step for level in levels[start:end] for step in passes_of(level, options)]
+
+
 def lower(
     module: ModuleOp,
     stage: str = "llvm",
@@ -52,10 +77,8 @@ def lower(
     after_each: Callable[[ModulePass, ModuleOp], None] | None = None,
 ) -> None:
     """Lower `module` in place until it reaches the level `stage`, or is ready for LLVM."""
-    levels, context = list(LEVELS), Context()
-    end = levels.index(stage) if stage in LEVELS else len(levels)
-    for level in levels[levels.index(highest_level(module)) : end]:
-        for step in passes_of(level, options or Options()):
-            step.apply(context, module)
-            if after_each:
-                after_each(step, module)
+    context = Context()
+    for step in passes_to(module, stage, options or Options()):
+        step.apply(context, module)
+        if after_each:
+            after_each(step, module)
