@@ -1,0 +1,1 @@
+"""Timings beside the peers. Run each from the root of the repository, with `python -m`."""

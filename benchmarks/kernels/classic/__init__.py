@@ -1,0 +1,1 @@
+"""Twelve kernels from the GPU textbooks, and an empty one."""
