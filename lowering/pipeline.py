@@ -29,7 +29,7 @@ LEVELS: dict[str, tuple[Step, ...]] = {
     "expr": (),
     "kernel": (),
     "variable": (),
-    "simd": (),
+    "simd": (Step("simd-expand-math", "lowering.scalar.expand_math"),),
 }
 
 # Passes that `cubelet-opt` offers, but that no level runs by itself.

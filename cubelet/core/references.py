@@ -1,5 +1,6 @@
 """NumPy definitions of the scalar operations that NumPy lacks, or leaves to the platform."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -39,13 +40,24 @@ def _saturate(x: Array, to: DType) -> Array:
     return np.where(too_high, to.numpy.type(greatest), inside)
 
 
+def _round_to_odd(near: Array, error: Array) -> Array:
+    """Of the two floats around `near + error`, the odd one; `near` if the error is 0 or NaN.
+
+    It rounds to any format that is two bits shorter just as the exact sum would.
+    """
+    is_even = near.view(f"u{near.itemsize}") & 1 == 0
+    neighbour = np.nextafter(near, np.copysign(np.inf, error).astype(near.dtype))
+    return np.where(is_even & (np.abs(error) > 0), neighbour, near)
+
+
 def _round_to_odd_f32(x: Array) -> Array:
-    """An f32 that rounds to any narrower float just as `x` itself would."""
-    wide = x.astype(np.float64)
+    if x.dtype.kind in "iu" and x.itemsize == 8:
+        low = x & 0xFFFF
+        wide = _round_to_odd(*_exact_sum((x - low).astype(np.float64), low.astype(np.float64)))
+    else:
+        wide = x.astype(np.float64)
     near = wide.astype(np.float32)
-    inexact = np.isfinite(wide) & (near != wide)
-    bits = near.view(np.uint32) - (inexact & (np.abs(near) > np.abs(wide))).astype(np.uint32)
-    return np.asarray(bits | inexact.astype(np.uint32)).view(np.float32)
+    return _round_to_odd(near, wide - near)
 
 
 def bitcast(x: Array, to: DType) -> Array:
@@ -76,8 +88,63 @@ def fmax(x: Array, y: Array) -> Array:
     return np.where((x > y) | (y != y), x, y)
 
 
+def round_away(x: Array) -> Array:
+    whole = np.trunc(x)
+    return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)
+
+
+def exponent(x: Array) -> Array:
+    return np.where(np.isfinite(x), np.frexp(x)[1], 0)
+
+
+def ldexp(x: Array, y: Array) -> Array:
+    return np.ldexp(x, cast(y, I32))
+
+
+def next_after(x: Array, y: Array) -> Array:
+    return np.where(x == y, y, np.nextafter(x, y))
+
+
+def _exact_sum(x: Array, y: Array) -> tuple[Array, Array]:
+    """The rounded sum, and what rounding lost."""
+    total = x + y
+    y_part = total - x
+    return total, (x - (total - y_part)) + (y - y_part)
+
+
+def _exact_product(x: Array, y: Array) -> tuple[Array, Array]:
+    """The rounded product of two f64 of moderate size, and what rounding lost."""
+    x_high, y_high = (big - (big - v) for v in (x, y) for big in [v * (2.0**27 + 1)])
+    x_low, y_low, product = x - x_high, y - y_high, x * y
+    return product, x_high * y_high - product + x_high * y_low + x_low * y_high + x_low * y_low
+
+
 def fused_mul_add(x: Array, y: Array, z: Array) -> Array:
-    return x * y + z
+    """x * y + z, rounded once to f32 or f64, by Boldo and Melquiond's rounding to odd."""
+    if x.itemsize < 8:
+        x, y, z = (operand.astype(np.float64) for operand in (x, y, z))
+        return _round_to_odd(*_exact_sum(x * y, z)).astype(np.float32)
+    x, y, z = np.broadcast_arrays(x, y, z)
+    product, product_error = _exact_product(x, y)
+    total, sum_error = _exact_sum(product, z)
+    fused = total + _round_to_odd(*_exact_sum(product_error, sum_error))
+    finite_factors = np.isfinite(x) & np.isfinite(y)
+    ordinary = finite_factors & np.isfinite(z) & (x != 0) & (y != 0)
+    result = np.where(ordinary, fused, np.where(finite_factors & ~np.isfinite(z), z, total))
+    extreme = ordinary & ~(np.isfinite(fused) & (np.abs(product) > 2.0**-900))
+    if extreme.any():
+        rows = zip(*(operand[extreme].tolist() for operand in (x, y, z)), strict=True)
+        result[extreme] = [_rational_mul_add(*row) for row in rows]
+    return result
+
+
+def _rational_mul_add(x: float, y: float, z: float) -> float:
+    (a, b), (c, d), (e, f) = (operand.as_integer_ratio() for operand in (x, y, z))
+    numerator = a * c * f + e * b * d
+    try:
+        return numerator / (b * d * f)
+    except OverflowError:
+        return math.inf if numerator > 0 else -math.inf
 
 
 def _on_python_integers(function: Callable[..., int]) -> Callable[..., Array]:

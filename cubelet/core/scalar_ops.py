@@ -43,6 +43,8 @@ class ScalarOp:
     """False if compiled code may differ from `reference`: by 2 ULP, or with the CPU."""
     cost: int = 1
     """A rough count of machine instructions."""
+    widens: bool = True
+    """False if the reference takes floats as they are, rather than in a wider type."""
 
     def __repr__(self) -> str:
         return self.name
@@ -57,7 +59,7 @@ class ScalarOp:
         with np.errstate(all="ignore"):
             if self.result == "chosen":
                 return np.asarray(self.reference(*arrays, result))
-            if self.name != "where":
+            if self.widens:
                 arrays = [references.widen(array, self.exact) for array in arrays]
             return references.cast(np.asarray(self.reference(*arrays)), result)
 
@@ -91,6 +93,15 @@ define(
     ScalarOp("ceil", 1, FLOATS, np.ceil, "rounded up"),
     ScalarOp("trunc", 1, FLOATS, np.trunc, "rounded toward zero"),
     ScalarOp("round_even", 1, FLOATS, np.rint, "rounded to nearest, halves to even"),
+    ScalarOp("round_away", 1, FLOATS, references.round_away, "rounded, halves away from 0", cost=3),
+    ScalarOp(
+        "significand", 1, FLOATS, lambda x: np.frexp(x)[0],
+        "x scaled by a power of two to a magnitude in [0.5, 1); x if it is 0 or not finite", cost=8,
+    ),
+    ScalarOp(
+        "exponent", 1, FLOATS, references.exponent,
+        "the e with x = significand(x) * 2**e, as a float; 0 if x is 0 or not finite", cost=8,
+    ),
     ScalarOp("sqrt", 1, FLOATS, np.sqrt, "the square root, correctly rounded", cost=5),
     ScalarOp("is_nan", 1, FLOATS, np.isnan, "whether x is NaN", "bool"),
     ScalarOp("is_inf", 1, FLOATS, np.isinf, "whether x is infinite", "bool"),
@@ -116,11 +127,18 @@ define(
         "int_pow", 2, INTEGERS, references.int_pow,
         "x to the power y, wrapping; the truncated quotient for a negative y", cost=20,
     ),
+    ScalarOp("gcd", 2, INTEGERS, np.gcd, "the greatest common divisor", commutative=True, cost=50),
     ScalarOp("min", 2, NUMBERS, references.minimum, "NaN if either is; else y unless x < y"),
     ScalarOp("max", 2, NUMBERS, references.maximum, "NaN if either is; else y unless x > y"),
     ScalarOp("fmin", 2, FLOATS, references.fmin, "as `min`, but a number wins over NaN", cost=2),
     ScalarOp("fmax", 2, FLOATS, references.fmax, "as `max`, but a number wins over NaN", cost=2),
     ScalarOp("copysign", 2, FLOATS, np.copysign, "x's magnitude with y's sign"),
+    ScalarOp("ldexp", 2, FLOATS, references.ldexp, "x * 2**y, with y cast to i32", cost=20),
+    ScalarOp(
+        "next_after", 2, FLOATS, references.next_after,
+        "the float of x's type that follows it toward y; y if they are equal", cost=10,
+        widens=False,
+    ),
     ScalarOp("and", 2, BITS, np.bitwise_and, "bitwise and", commutative=True),
     ScalarOp("or", 2, BITS, np.bitwise_or, "bitwise or", commutative=True),
     ScalarOp("xor", 2, BITS, np.bitwise_xor, "bitwise exclusive or", commutative=True),
@@ -132,10 +150,11 @@ define(
     ScalarOp("le", 2, ANY, np.less_equal, "x <= y", "bool"),
     ScalarOp("gt", 2, ANY, np.greater, "x > y", "bool"),
     ScalarOp("ge", 2, ANY, np.greater_equal, "x >= y", "bool"),
-    ScalarOp("where", 3, ANY, np.where, "y if x, else z"),
+    ScalarOp("where", 3, ANY, np.where, "y if x, else z", widens=False),
     ScalarOp(
         "mul_add", 3, FLOATS, references.fused_mul_add,
         "x * y + z, rounded once where the CPU has FMA and twice elsewhere", exact=False,
+        widens=False,
     ),
     ScalarOp("rsqrt", 1, FLOATS, lambda x: 1 / np.sqrt(x), "1 / sqrt(x)", exact=False, cost=8),
     _math("cbrt", np.cbrt, "the cube root"),

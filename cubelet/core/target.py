@@ -44,6 +44,10 @@ class Target:
         return self.architecture == "aarch64" or "fma" in self.features
 
     @property
+    def has_f16_casts(self) -> bool:
+        return self.architecture == "aarch64" or "f16c" in self.features
+
+    @property
     def runs_here(self) -> bool:
         host = host_target()
         if self.architecture != host.architecture:

@@ -1,0 +1,60 @@
+"""Remainders and floored quotients of floats, exactly as C's `fmod` and NumPy give them."""
+
+import math
+
+from cubelet.lowering.scalar.pairs import split
+from cubelet.lowering.scalar.values import Value, Values, apply, cold, mul_add, patch, shared, where
+
+
+def _quotient_bits(x: Value) -> int:
+    """How long a quotient may be for `_remove_multiple` to be exact."""
+    return x.format.fraction_bits - 1 if x.has_fma else x.format.fraction_bits // 2 - 1
+
+
+def _remove_multiple(x: Value, y: Value, quotient: Value) -> Value:
+    """x mod y for positive operands, given the rounded x / y, whose floor may be one too high."""
+    whole = apply("trunc", quotient)
+    if x.has_fma:
+        left = mul_add(-whole, y, x)
+    else:
+        high, low = split(y)
+        left = x - whole * high - whole * low
+    return where(left < 0, left + y, left)
+
+
+@shared
+def rem(x: Value, y: Value) -> Value:
+    dividend, divisor = abs(x), abs(y)
+    quotient = dividend / divisor
+    short = (quotient < 2.0 ** _quotient_bits(x)) & (divisor < math.inf)
+    left = _remove_multiple(dividend, divisor, quotient)
+    return apply("copysign", patch(~short, left, lambda: _long_division(dividend, divisor)), x)
+
+
+@cold
+def _long_division(x: Value, y: Value) -> Value:
+    def step(left: Value) -> Values:
+        gap = apply("exponent", left) - apply("exponent", y) - (_quotient_bits(x) - 1)
+        multiple = apply("ldexp", y, apply("max", gap, 0))
+        return [where(left >= y, _remove_multiple(left, multiple, left / multiple), left)]
+
+    defined = (x < math.inf) & (y > 0)
+    return x.machine.while_any(lambda left: left >= y, step, [where(defined, x, math.nan)])[0]
+
+
+def _signs_differ(left: Value, y: Value) -> Value:
+    return left.ne(0) & (left < 0).ne(y < 0)
+
+
+def floor_mod(x: Value, y: Value) -> Value:
+    left = rem(x, y)
+    return apply("copysign", where(_signs_differ(left, y), left + y, left), y)
+
+
+@shared
+def floor_div(x: Value, y: Value) -> Value:
+    left, ratio = rem(x, y), x / y
+    quotient = (x - left) / y - _signs_differ(left, y).to(x.dtype)
+    whole = apply("floor", quotient)
+    nearest = where(quotient - whole > 0.5, whole + 1, whole)
+    return where(y.eq(0), ratio, where(quotient.eq(0), apply("copysign", 0, ratio), nearest))
