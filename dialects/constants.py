@@ -38,7 +38,7 @@ def format_number(value: np.generic, dtype: DType) -> str:
     return text.replace("e", ".0e") if "." not in text else text  # MLIR's floats need a point.
 
 
-def _parse_literal(parser: Parser) -> tuple[bool | int | float, bool]:
+def parse_literal(parser: Parser) -> tuple[bool | int | float, bool]:
     """A literal, and whether it was written in hexadecimal."""
     if (truth := parser.parse_optional_boolean()) is not None:
         return truth, False
@@ -49,6 +49,23 @@ def _parse_literal(parser: Parser) -> tuple[bool | int | float, bool]:
         return np.nan, False
     is_hex = parser.lexer.input.content.startswith("0x", parser.pos)
     return sign * parser.parse_number(), is_hex
+
+
+def encode_literals(
+    parser: Parser, literals: list[tuple[bool | int | float, bool]], dtype: DType, start: int
+) -> bytes:
+    """The bytes of what `parse_literal` gave. `start` is where an error points."""
+    data = bytearray()
+    for literal, is_hex in literals:
+        if dtype.is_float and is_hex and 0 <= literal < 1 << dtype.bits:
+            data += int(literal).to_bytes(dtype.size, "little")
+        elif not is_hex and dtype.is_float and (isinstance(literal, float) or abs(literal) < 1e300):
+            data += encode(float(literal), dtype).data
+        elif dtype.is_float or isinstance(literal, float) or dtype.wrap(literal) != literal:
+            parser.raise_error(f"{literal} is not a value of {dtype}", start)
+        else:
+            data += encode(literal, dtype).data
+    return bytes(data)
 
 
 class ConstantOp(irdl.IRDLOperation):
@@ -82,27 +99,14 @@ class ConstantOp(irdl.IRDLOperation):
     def parse(cls, parser: Parser) -> Self:
         start = parser.pos
         listed = parser.parse_optional_comma_separated_list(
-            parser.Delimiter.SQUARE, lambda: _parse_literal(parser)
+            parser.Delimiter.SQUARE, lambda: parse_literal(parser)
         )
-        literals = [_parse_literal(parser)] if listed is None else listed
+        literals = [parse_literal(parser)] if listed is None else listed
         attributes = parser.parse_optional_attr_dict()
         parser.parse_punctuation(":")
         if (item := find_item(parser.parse_type())) is None:
             parser.raise_error("expected a scalar or a vector of scalars", start)
-        dtype, data = item.dtype, b""
-        for literal, is_hex in literals:
-            if dtype.is_float and is_hex and 0 <= literal < 1 << dtype.bits:
-                data += int(literal).to_bytes(dtype.size, "little")
-            elif (
-                not is_hex
-                and dtype.is_float
-                and (isinstance(literal, float) or abs(literal) < 1e300)
-            ):
-                data += encode(float(literal), dtype).data
-            elif dtype.is_float or isinstance(literal, float) or dtype.wrap(literal) != literal:
-                parser.raise_error(f"{literal} is not a value of {dtype}", start)
-            else:
-                data += encode(literal, dtype).data
+        data = encode_literals(parser, literals, item.dtype, start)
         if listed is None:
             data *= item.width or 1
         return cls.create(

@@ -64,10 +64,20 @@ class KernelOverflowError(KernelError, OverflowError):
     """An untyped integer that does not fit the type it meets."""
 
 
+class KernelValueError(KernelError, ValueError):
+    """A shape or a value that an operation cannot take."""
+
+
+class MismatchError(KernelValueError):
+    """Arguments that a function was not compiled for. It has done nothing yet."""
+
+
 FAULTS: dict[str, type[KernelError]] = {
     "error": KernelError,
     "index": KernelIndexError,
     "assertion": KernelAssertionError,
     "overflow": KernelOverflowError,
+    "value": KernelValueError,
+    "mismatch": MismatchError,
 }
 """What compiled code can raise, by the name that the IR gives it."""
