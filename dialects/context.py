@@ -5,6 +5,7 @@ import linecache
 import os
 import re
 from bisect import bisect_right
+from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from io import StringIO
@@ -13,11 +14,21 @@ from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, ModuleOp, UnknownLoc
+from xdsl.dialects.builtin import (
+    BytesAttr,
+    DenseIntOrFPElementsAttr,
+    LocationAttr,
+    ModuleOp,
+    StringAttr,
+    UnknownLoc,
+)
 from xdsl.ir import Attribute, AttributeInvT, Dialect, Operation, SSAValue
+from xdsl.irdl import IRDLOperation
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError
+from xdsl.utils.lexer import Span
+from xdsl.utils.mlir_lexer import MLIRTokenKind, StringLiteral
 
 from cubelet.core.errors import CompileError, Error, SourceLocation
 from cubelet.dialects.locations import location_attr
@@ -101,6 +112,7 @@ class _LocatingParser(Parser):
     def __init__(self, context: Context, text: str, lines: _Lines) -> None:
         super().__init__(context, text, lines.name)
         self.lines = lines
+        self.between_ops = 0
         self.early_uses: dict[SSAValue, UnresolvedOperand] = {}
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
@@ -117,12 +129,51 @@ class _LocatingParser(Parser):
         except Exception as error:  # Attributes and ops refuse bad parts with any exception.
             self.raise_error(str(error) or f"malformed op or attribute ({type(error).__name__})")
 
+    def parse_optional_operation(self) -> Operation | None:
+        self.between_ops = self.pos
+        return super().parse_optional_operation()
+
+    def end_of_unfinished_line(self, op_start: int) -> Span | None:
+        """If the token at fault opens a line, what is missing belongs on the line of code above."""
+        *above, own_line = self.lexer.input.content[op_start : self.pos].split("\n")
+        while above and re.fullmatch(r"\s*(//.*)?", above[-1]):
+            above.pop()
+        if own_line.strip() or not above:
+            return None
+        end = op_start + len("\n".join(above).rstrip())
+        return Span(end, end, self.lexer.input)
+
     def parse_operation(self) -> Operation:
         start = self.pos
-        op = super().parse_operation()
+        try:
+            op = super().parse_operation()
+        except ParseError as error:
+            if error.span.start == self.pos != self.between_ops:
+                error.span = self.end_of_unfinished_line(start) or error.span
+            raise
         if isinstance(op.location, UnknownLoc):
             op.location = location_attr(self.lines.locate(start))
+        if isinstance(op, IRDLOperation):
+            _restore_bytes(op)
         return op
+
+    def parse_optional_str_literal(self) -> str | None:
+        """xDSL takes text with both accents and escapes for bytes."""
+        token = self._current_token
+        if token.kind is MLIRTokenKind.BYTES_LIT:
+            with suppress(UnicodeDecodeError):
+                text = StringLiteral.from_span(token.span).string_contents
+                self._consume_token()
+                return text
+        return super().parse_optional_str_literal()
+
+    def _parse_location(self) -> LocationAttr:
+        """MLIR defines its location aliases at the end of a file, where xDSL does not look."""
+        token = self._current_token
+        if token.kind is MLIRTokenKind.HASH_IDENT and token.text not in self.attribute_aliases:
+            self._consume_token()
+            return UnknownLoc()
+        return super()._parse_location()
 
     def resolve_operand(
         self, operand: UnresolvedOperand, type: AttributeInvT
@@ -139,10 +190,28 @@ class _LocatingParser(Parser):
                 self.raise_error(message, operand.span)
 
 
-class ExactPrinter(Printer):
-    """Writes a dense constant as its bytes if xDSL's numbers would lose some of its bits."""
+def _restore_bytes(op: IRDLOperation) -> None:
+    """Bytes and text are written alike, so only the op can say which a property is."""
+    definitions = op.get_irdl_definition().properties
+    for name, value in op.properties.items():
+        is_text = isinstance(value, StringAttr) and name in definitions
+        if is_text and definitions[name].constr.get_bases() == {BytesAttr}:
+            op.properties[name] = BytesAttr(cast(StringAttr, value).data.encode())
+
+
+class _ExactPrinter(Printer):
+    def print_string_literal(self, string: str) -> None:
+        """Letters with accents stay readable."""
+        escaped = (
+            char
+            if char.isprintable() and char not in '"\\'
+            else "".join(f"\\{byte:02X}" for byte in char.encode(errors="replace"))
+            for char in string
+        )
+        self.print_string(f'"{"".join(escaped)}"')
 
     def print_attribute(self, attribute: Attribute) -> None:
+        """A dense constant is written as bytes if xDSL's numbers would lose some of its bits."""
         if isinstance(attribute, DenseIntOrFPElementsAttr):
             dense = cast(DenseIntOrFPElementsAttr, attribute)
             data, count = dense.data.data, len(dense)
@@ -156,5 +225,5 @@ class ExactPrinter(Printer):
 def to_text(op: Operation, *, generic: bool = False, locations: bool = False) -> str:
     """Text that `parse` reads back as the same IR."""
     stream = StringIO()
-    ExactPrinter(stream, print_generic_format=generic, print_debuginfo=locations).print_op(op)
+    _ExactPrinter(stream, print_generic_format=generic, print_debuginfo=locations).print_op(op)
     return stream.getvalue() + "\n"

@@ -38,8 +38,12 @@ class ElementwiseOp(irdl.IRDLOperation):
         name = self.function_name.data
         if (function := SCALAR_OPS.get(name)) is None or self.FUNCTION not in (None, name):
             raise VerifyException(f"{self.name} has no function '{name}'")
-        if self.ARITY not in (None, function.arity) or len(self.inputs) != function.arity:
+        if len(self.inputs) != function.arity:
             raise VerifyException(f"'{name}' takes {function.arity} operands")
+        if self.ARITY not in (None, function.arity):
+            raise VerifyException(
+                f"'{name}' takes {function.arity} operands, so it belongs in another op"
+            )
         dtype, width = item_of(self.inputs[-1])
         if dtype.kind not in function.kinds:
             raise VerifyException(f"'{name}' is not defined on {dtype}")
