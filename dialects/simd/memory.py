@@ -46,6 +46,7 @@ class StackOp(irdl.IRDLOperation):
 
 
 class AccessOp(irdl.IRDLOperation):
+    # IRDL puts inherited operands last, so a subclass that adds any declares these again.
     array = irdl.operand_def(ArrayType)
     offset = irdl.operand_def(i64)
 
@@ -68,6 +69,8 @@ class LoadOp(AccessOp):
     """
 
     name = "simd.load"
+    array = irdl.operand_def(ArrayType)
+    offset = irdl.operand_def(i64)
     mask = irdl.opt_operand_def(VectorType.constr(i1))
     nearby = irdl.opt_prop_def(UnitAttr)
     result = irdl.result_def()
@@ -89,6 +92,8 @@ class StoreOp(AccessOp):
     """
 
     name = "simd.store"
+    array = irdl.operand_def(ArrayType)
+    offset = irdl.operand_def(i64)
     value = irdl.operand_def()
     mask = irdl.opt_operand_def(VectorType.constr(i1))
     nearby = irdl.opt_prop_def(UnitAttr)
@@ -111,6 +116,8 @@ class GatherOp(AccessOp):
     """
 
     name = "simd.gather"
+    array = irdl.operand_def(ArrayType)
+    offset = irdl.operand_def(i64)
     indices = irdl.operand_def(VectorType)
     mask = irdl.opt_operand_def(VectorType.constr(i1))
     result = irdl.result_def(VectorType)
@@ -132,6 +139,8 @@ class ScatterOp(AccessOp):
     """
 
     name = "simd.scatter"
+    array = irdl.operand_def(ArrayType)
+    offset = irdl.operand_def(i64)
     indices = irdl.operand_def(VectorType)
     value = irdl.operand_def(VectorType)
     mask = irdl.opt_operand_def(VectorType.constr(i1))
@@ -155,6 +164,8 @@ class AtomicOp(AccessOp):
 
     name = "simd.atomic"
     kind = irdl.prop_def(KeywordAttr)
+    array = irdl.operand_def(ArrayType)
+    offset = irdl.operand_def(i64)
     values = irdl.var_operand_def()
     result = irdl.result_def()
     traits = irdl.traits_def(MemoryReadEffect(), MemoryWriteEffect())

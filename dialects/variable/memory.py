@@ -72,6 +72,7 @@ class AccessOp(irdl.IRDLOperation):
     item.
     """
 
+    # IRDL puts inherited operands last, so a subclass that adds any declares these again.
     array = irdl.operand_def(ArrayType)
     indices = irdl.var_operand_def(i64)
     flat = irdl.opt_prop_def(UnitAttr)
@@ -107,6 +108,8 @@ class WriteOp(AccessOp):
     """
 
     name = "variable.write"
+    array = irdl.operand_def(ArrayType)
+    indices = irdl.var_operand_def(i64)
     value = irdl.operand_def()
     traits = irdl.traits_def(MemoryWriteEffect())
     assembly_format = f"{_PLACE} `,` $value attr-dict `:` type($array) `,` type($value)"
@@ -131,6 +134,8 @@ class AtomicOp(AccessOp):
 
     name = "variable.atomic"
     kind = irdl.prop_def(KeywordAttr)
+    array = irdl.operand_def(ArrayType)
+    indices = irdl.var_operand_def(i64)
     values = irdl.var_operand_def()
     result = irdl.result_def()
     irdl_options = (irdl.AttrSizedOperandSegments(as_property=True),)
