@@ -101,7 +101,7 @@ FITS = [
     ),
     Fit(
         "ERF_TAIL", "erf(1 + x) = 1 - P(x)**4, for x from 0 to where that rounds to 1",
-        lambda x: erfc(1 + x) ** 0.25, lambda x: 4 * erfc(1 + x) ** 0.75,
+        lambda x: erfc(1 + x) ** 0.25, lambda x: 4 * erfc(1 + x) ** 0.75 + 1e-11,
         {"F32": (0, 3, 9), "F64": (0, 5, 21)},
     ),
     Fit(

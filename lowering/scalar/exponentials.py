@@ -10,6 +10,7 @@ from cubelet.lowering.scalar.values import (
     Value,
     at_least,
     at_most,
+    clamp,
     mul_add,
     polynomial,
     shared,
@@ -22,10 +23,6 @@ def exp_limit(x: Value) -> float:
     return 2 * x.format.bias * math.log(2)
 
 
-def _clamp(x: Value, limit: float) -> Value:
-    return at_most(at_least(x, -limit), limit)
-
-
 def _reduce(x: Value) -> tuple[Value, Value, Value]:
     """n as `scale` takes it, n itself, and the exact rest of x less the leading part of log(2)."""
     rounded = mul_add(x, LOG2_E[0], exponent_rounder(x))
@@ -35,14 +32,14 @@ def _reduce(x: Value) -> tuple[Value, Value, Value]:
 
 @shared
 def exp(x: Value) -> Value:
-    rounded, n, rest = _reduce(_clamp(x, exp_limit(x)))
+    rounded, n, rest = _reduce(clamp(x, exp_limit(x)))
     rest = mul_add(n, -LN_2_PARTS[x.dtype][1], rest)
     return scale(polynomial(rest, (1, 1, *EXP[x.dtype])), rounded)
 
 
 @shared
 def exp2(x: Value) -> Value:
-    x = _clamp(x, 2 * x.format.bias)
+    x = clamp(x, 2 * x.format.bias)
     rounded = x + exponent_rounder(x)
     rest = x - (rounded - exponent_rounder(x))
     return scale(polynomial(rest, (1, *EXP2[x.dtype])), rounded)
@@ -81,7 +78,7 @@ class Exponential(NamedTuple):
 def exp_of_pair(x: Pair) -> Value:
     """So nearly correctly rounded that a power which is a float comes out exactly."""
     limit = exp_limit(x.high)
-    parts = Exponential.of(_clamp(x.high, limit), where(abs(x.high) < limit, x.low, 0))
+    parts = Exponential.of(clamp(x.high, limit), where(abs(x.high) < limit, x.low, 0))
     return scale(parts.significand().high, parts.rounded)
 
 

@@ -3,7 +3,7 @@
 import math
 
 from cubelet.core.dtypes import I32, DType
-from cubelet.lowering.scalar.values import FORMATS, Value, apply, at_least, at_most, shared, where
+from cubelet.lowering.scalar.values import FORMATS, Value, apply, clamp, shared, where
 
 
 def power_of_two(biased_exponent: Value, dtype: DType) -> Value:
@@ -71,4 +71,4 @@ def exponent(x: Value) -> Value:
 def ldexp(x: Value, y: Value) -> Value:
     limit = 2 * x.format.bias - 8
     total = exponent(x) + where(apply("is_nan", y), 0, apply("trunc", y))
-    return scale(significand(x), at_most(at_least(total, -limit), limit) + exponent_rounder(x))
+    return scale(significand(x), clamp(total, limit) + exponent_rounder(x))

@@ -10,8 +10,7 @@ from cubelet.lowering.scalar.pairs import Pair, ordered_sum
 from cubelet.lowering.scalar.values import (
     Value,
     apply,
-    at_least,
-    at_most,
+    clamp,
     flip_sign,
     mul_add,
     patch,
@@ -31,8 +30,7 @@ def pow(x: Value, y: Value) -> Value:
 
 def _in_f64(n: Value, f: Value, y: Value) -> Value:
     s = f / (2 + f)
-    power = y * mul_add(s, polynomial(s * s, SHORT_LOG2[F64]), n)
-    power = at_most(at_least(power, -200), 200)
+    power = clamp(y * mul_add(s, polynomial(s * s, SHORT_LOG2[F64]), n), 200)
     rounded = power + y.format.rounder
     significand = polynomial(power - (rounded - y.format.rounder), (1, *SHORT_EXP2[F64]))
     return (significand.bits + (rounded.bits << y.format.fraction_bits)).view(F64).to(F32)

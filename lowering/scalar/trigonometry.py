@@ -19,6 +19,7 @@ from cubelet.lowering.scalar.pairs import Pair, exact_product, exact_sum, ordere
 from cubelet.lowering.scalar.values import (
     Value,
     apply,
+    clamp,
     cold,
     flip_sign,
     mul_add,
@@ -83,7 +84,7 @@ def _by_half_turns(x: Value, phase: float, of_large: Callable[[Value], Value]) -
     for part in PI_PARTS:
         rest = mul_add(turns, -part, rest)
     square = rest * rest
-    sine = mul_add(square * polynomial(square, WIDE_SIN[F32]), rest, rest)
+    sine = clamp(mul_add(square * polynomial(square, WIDE_SIN[F32]), rest, rest), 1)
     result = (sine.bits ^ rounded.bits << 31).view(F32)
     return patch(x >= _HALF_TURNS_LIMIT, result, lambda: of_large(x))
 
@@ -108,7 +109,7 @@ def _narrowed(turns: Value, rest: Value) -> tuple[Value, Pair]:
 
 
 def _reduce_large(x: Value) -> tuple[Value, Pair]:
-    """Payne and Hanek's reduction, for x >= 1: only 192 digits of 2 / pi affect x * 2 / pi mod 4."""
+    """Payne and Hanek's reduction, for x >= 1: 192 digits of 2 / pi decide x * 2 / pi mod 4."""
     wide = x.to(F64)
     significand = wide.unsigned & (1 << 52) - 1 | 1 << 52
     first_digit = apply("max", wide.unsigned >> 52 & 0x7FF, 1023) - 1013

@@ -179,6 +179,11 @@ def at_least(x: Value, limit: float) -> Value:
     return where(x < limit, limit, x)
 
 
+def clamp(x: Value, limit: float) -> Value:
+    """x, brought within the range from `-limit` to `limit`."""
+    return at_most(at_least(x, -limit), limit)
+
+
 def flip_sign(x: Value, source: Value) -> Value:
     """x, negated where the sign bit of `source` is set."""
     return (x.bits ^ (source.bits & -(1 << x.dtype.bits - 1))).view(x.dtype)
