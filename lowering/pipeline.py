@@ -1,5 +1,6 @@
 """The one place that lists the order of the passes, and the driver that runs them."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from importlib import import_module
@@ -29,7 +30,10 @@ LEVELS: dict[str, tuple[Step, ...]] = {
     "expr": (),
     "kernel": (),
     "variable": (),
-    "simd": (Step("simd-expand-math", "lowering.scalar.expand_math"),),
+    "simd": (
+        Step("simd-expand-atomics", "passes.simd.expand_atomics"),
+        Step("simd-expand-math", "lowering.scalar.expand_math"),
+    ),
 }
 
 # Passes that `cubelet-opt` offers, but that no level runs by itself.
@@ -77,8 +81,13 @@ def lower(
     after_each: Callable[[ModulePass, ModuleOp], None] | None = None,
 ) -> None:
     """Lower `module` in place until it reaches the level `stage`, or is ready for LLVM."""
-    context = Context()
-    for step in passes_to(module, stage, options or Options()):
+    context, passes = Context(), passes_to(module, stage, options or Options())
+    if flags := os.environ.get("CUBELET_DEBUG"):
+        from cubelet.lowering.debugging import Debugger
+
+        Debugger.from_flags(flags).run(context, module, passes, after_each)
+        return
+    for step in passes:
         step.apply(context, module)
         if after_each:
             after_each(step, module)

@@ -1,0 +1,183 @@
+"""Rules for branches, loops and calls.
+
+Three optional attributes guide LLVM: `likely` or `unlikely` on `scf.if`, and `unroll = n` on
+`scf.while`.
+"""
+
+from collections.abc import Sequence
+
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import IntegerAttr
+from xdsl.ir import Attribute, Block, Region, SSAValue
+
+from cubelet.core import abi
+from cubelet.core.errors import CompileError
+from cubelet.dialects import simd
+from cubelet.dialects.dominance import reverse_postorder
+from cubelet.dialects.locations import source_of
+from cubelet.dialects.reporting import MessageOp
+from cubelet.lowering.llvm.function import THREAD, Function, refusal
+from cubelet.lowering.llvm.loops import as_counted
+from cubelet.lowering.llvm.rules import rule
+from cubelet.lowering.llvm.writer import Join, Value, integer, pointer
+
+_MAX_UNROLL = 64
+
+# To the loop around a call, this touches no array and clobbers no register.
+_POLL = """\
+define internal preserve_allcc void @poll(ptr %thread, ptr %status) cold noinline optnone #0 {
+  %outcome = call i32 @cubelet_poll(ptr %thread)
+  store i32 %outcome, ptr %status, align 4
+  ret void
+}"""
+
+
+def _join_for(fn: Function, stem: str, values: Sequence[SSAValue]) -> Join:
+    return fn.join(stem, fn.part_types((value.type for value in values), held=True))
+
+
+def _is_cold(region: Region) -> bool:
+    return any(isinstance(op, MessageOp) for block in region.blocks for op in block.ops)
+
+
+@rule(scf.IfOp)
+def emit_if(fn: Function, op: scf.IfOp) -> None:
+    then_is_rare = "unlikely" in op.attributes or _is_cold(op.true_region)
+    else_is_rare = "likely" in op.attributes or _is_cold(op.false_region)
+    expected = None if then_is_rare == else_is_rare else else_is_rare
+    end = _join_for(fn, "endif", op.results)
+    for branch, region in zip(fn.fork(fn.value(op.cond), expected), op.regions, strict=True):
+        fn.enter(branch)
+        yielded = fn.emit_ops(region.block).operands if region.blocks else ()
+        fn.jump(end, fn.parts(yielded, held=True))
+    fn.bind(op.results, fn.enter(end))
+
+
+@rule(scf.WhileOp)
+def emit_while(fn: Function, op: scf.WhileOp) -> None:
+    before, after = op.before_region.block, op.after_region.block
+    header = _join_for(fn, "loop", before.args)
+    countdown = None
+    if not fn.is_helper and as_counted(op) is None:
+        countdown = _new_countdown(fn)
+        fn.store(integer(abi.POLL_INTERVAL), countdown, "align 8")
+    fn.jump(header, fn.parts(op.operands, held=True))
+
+    fn.bind(before.args, fn.enter(header))
+    condition, *forwarded = fn.emit_ops(before).operands
+    passed = fn.parts(forwarded, held=True)
+    body, end = fn.fork(fn.value(condition))
+
+    fn.enter(body)
+    fn.bind(after.args, passed)
+    carried = fn.parts(fn.emit_ops(after).operands, held=True)
+    if countdown:
+        _poll(fn, countdown)
+    fn.jump(header, carried, _loop_hints(fn, op.attributes.get("unroll")))
+
+    fn.enter(end)
+    fn.bind(op.results, passed)
+
+
+def _loop_hints(fn: Function, unroll: Attribute | None) -> str:
+    if not isinstance(unroll, IntegerAttr) or not 1 < unroll.value.data <= _MAX_UNROLL:
+        return ""
+    hint = fn.program.node('!"llvm.loop.unroll.count"', f"i32 {unroll.value.data}")
+    return f", !llvm.loop {fn.program.loop_node(hint)}"
+
+
+def _new_countdown(fn: Function) -> Value:
+    countdown = pointer(fn.fresh("%countdown"))
+    fn.prologue += [
+        f"{countdown.text} = alloca i64, align 8",
+        f"store i64 {abi.POLL_INTERVAL}, {countdown}, align 8",
+    ]
+    return countdown
+
+
+def _poll(fn: Function, countdown: Value) -> None:
+    """Now and then, let the runtime stop a loop that might never end."""
+    left = fn.binary("sub", fn.load("i64", None, countdown, "align 8"), integer(1))
+    fn.store(left, countdown, "align 8")
+    due, later = fn.fork(fn.compare("eq", left, integer(0)), expected=False)
+    fn.enter(due)
+    fn.store(integer(abi.POLL_INTERVAL), countdown, "align 8")
+    fn.program.runtime_function("cubelet_poll")
+    fn.program.definitions["poll"] = _POLL
+    status = fn.buffer("status", 4)
+    effects = "memory(argmem: readwrite, inaccessiblemem: readwrite)"
+    fn.do(f"call preserve_allcc void @poll({THREAD}, {status}) {effects}")
+    fn.pass_on(fn.load("i32", None, status, "align 4"))
+    fn.jump(later)
+    fn.enter(later)
+
+
+def emit_blocks(fn: Function, region: Region, end: Join) -> None:
+    """Emit the body of a `func.func`, whose results go to `end`."""
+    blocks = reverse_postorder(region)
+    joins = {block: _join_for(fn, "block", block.args) for block in blocks}
+    fn.jump(joins[blocks[0]], fn.parts(blocks[0].args, held=True))
+    entered: set[Block] = set()
+
+    def branch(to: Block, arguments: Sequence[SSAValue]) -> None:
+        parts = fn.parts(arguments, held=True)
+        if to in entered and not fn.is_helper:
+            _poll(fn, _new_countdown(fn))
+        fn.jump(joins[to], parts)
+
+    for block in blocks:
+        entered.add(block)
+        fn.bind(block.args, fn.enter(joins[block]))
+        last = fn.emit_ops(block)
+        if isinstance(last, func.ReturnOp):
+            fn.jump(end, fn.parts(last.operands))
+            continue
+        from xdsl.dialects import cf  # Kernels have no use for it.
+
+        if isinstance(last, cf.BranchOp):
+            branch(last.successor, last.arguments)
+        elif isinstance(last, cf.ConditionalBranchOp):
+            yes, no = fn.fork(fn.value(last.cond))
+            fn.enter(yes)
+            branch(last.then_block, last.then_arguments)
+            fn.enter(no)
+            branch(last.else_block, last.else_arguments)
+        else:
+            raise refusal(last)
+
+
+def returned_parts(fn: Function, callee: func.FuncOp) -> list[Value]:
+    """The fields of the struct that a function returns. One that can fail leads with a status."""
+    status = [] if callee in fn.program.calls.helpers else [Value("i32", None, "")]
+    return [*status, *fn.part_types(callee.function_type.outputs)]
+
+
+def struct_of(fields: Sequence[Value]) -> str:
+    return f"{{{', '.join(field.type for field in fields)}}}"
+
+
+def call(fn: Function, callee: func.FuncOp, arguments: Sequence[Value]) -> list[Value]:
+    """Call a function, pass on its failure, and give the parts of its results."""
+    can_fail, fields = callee not in fn.program.calls.helpers, returned_parts(fn, callee)
+    arguments = [THREAD, *arguments] if can_fail else arguments
+    returned = fn.call(struct_of(fields), None, fn.program.symbol(callee), *arguments)
+    parts = [
+        fn.let(field.element, field.width, f"extractvalue {returned}, {index}")
+        for index, field in enumerate(fields)
+    ]
+    if can_fail:
+        fn.pass_on(parts.pop(0))
+    return parts
+
+
+@rule(func.CallOp)
+def emit_call(fn: Function, op: func.CallOp) -> None:
+    callee = fn.program.calls.callee(op)
+    assert isinstance(callee, func.FuncOp)
+    if isinstance(fn.op, simd.FuncOp) and callee not in fn.program.calls.helpers:
+        raise CompileError(
+            f"a kernel cannot call '{callee.sym_name.data}'",
+            source_of(op),
+            "It may call private functions of scalars and vectors, without effects or recursion.",
+        )
+    fn.bind(op.results, call(fn, callee, fn.parts(op.operands)))
