@@ -97,6 +97,7 @@ def _optimized(text: str, target: Target) -> binding.ModuleRef:
         raise CompileError(f"LLVM rejects the generated code: {str(error).strip()}") from None
     options = binding.create_pipeline_tuning_options(speed_level=2)
     options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
+    options.loop_unrolling = False
     # Neither a builder nor a pass manager can be used twice.
     builder = binding.create_pass_builder(machine, options)
     passes = builder.getModulePassManager()
