@@ -1,7 +1,7 @@
 """The one place that lists the order of the passes, and the driver that runs them."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from importlib import import_module
 from typing import NamedTuple
@@ -9,6 +9,8 @@ from typing import NamedTuple
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
+
+from cubelet.core.plugins import broken, plugins_for
 
 
 class Step(NamedTuple):
@@ -23,13 +25,46 @@ class Step(NamedTuple):
         return {getattr(member, "name", ""): member for member in passes}[self.name]
 
 
+_SIMPLIFY = Step("kernel-simplify", "passes.kernel.simplify")
+
 # For each level, the passes that take IR from it to the next.
 LEVELS: dict[str, tuple[Step, ...]] = {
     "graph": (),
-    "ssa": (),
+    "ssa": (
+        Step("ssa-phis-to-arguments", "passes.ssa.phis"),
+        Step("ssa-decompose", "passes.ssa.decompose"),
+        # Known extents fold, and what folds decides branches.
+        Step("ssa-infer-shapes", "passes.ssa.infer_shapes"),
+        Step("ssa-fold-constants", "passes.ssa.fold_constants"),
+        Step("ssa-simplify-branches", "passes.ssa.simplify_branches"),
+        Step("ssa-algebra", "passes.ssa.algebra"),
+        Step("ssa-cse", "passes.ssa.cse"),
+        Step("ssa-hoist", "passes.ssa.hoist"),
+        Step("ssa-sink-views", "passes.ssa.hoist"),
+        Step("ssa-dce", "passes.ssa.dce"),
+        # Last, so that no op moves ahead of its check, and dead ones get none.
+        Step("ssa-check-extents", "passes.ssa.check_extents"),
+    ),
     "expr": (),
-    "kernel": (),
-    "variable": (),
+    "kernel": (Step("kernel-to-variable", "lowering.kernel_to_variable"),),
+    "variable": (
+        Step("kernel-remove-exits", "passes.kernel.remove_exits"),
+        # Arrays in cells come apart into integers here, which SSA construction then carries.
+        Step("variable-flatten-accesses", "passes.variable.flatten_accesses"),
+        Step("variable-locals-to-ssa", "passes.variable.locals_to_ssa"),
+        Step("variable-expand-positions", "passes.variable.expand_positions"),
+        _SIMPLIFY,
+        # Unrolling has made offsets constant, and ranges have been read off the counters.
+        Step("variable-promote-arrays", "passes.variable.promote_arrays"),
+        Step("variable-split-inductions", "passes.variable.split_inductions"),
+        Step("kernel-resolve-divergence", "passes.kernel.resolve_divergence"),
+        Step("kernel-split-barriers", "passes.kernel.split_barriers"),
+        Step("kernel-shorten-units", "passes.kernel.shorten_units"),
+        _SIMPLIFY,
+        Step("kernel-choose-lanes", "passes.kernel.choose_lanes"),
+        Step("kernel-peel-interior", "passes.kernel.peel_interior"),
+        Step("variable-to-simd", "lowering.variable_to_simd"),
+    ),
     "simd": (
         Step("simd-expand-atomics", "passes.simd.expand_atomics"),
         Step("simd-expand-math", "lowering.scalar.expand_math"),
@@ -37,7 +72,11 @@ LEVELS: dict[str, tuple[Step, ...]] = {
 }
 
 # Passes that `cubelet-opt` offers, but that no level runs by itself.
-OTHER_PASSES: tuple[Step, ...] = ()
+OTHER_PASSES: tuple[Step, ...] = (
+    Step("ssa-arguments-to-phis", "passes.ssa.phis"),
+    Step("mlir-to-kernel", "lowering.mlir_to_kernel"),
+    Step("variable-annotate-uniformity", "passes.variable.uniformity"),
+)
 
 
 @dataclass(frozen=True)
@@ -54,24 +93,26 @@ def all_steps() -> list[Step]:
     return list(dict.fromkeys(listed))
 
 
-def passes_of(level: str, options: Options) -> Iterator[ModulePass]:
-    for step in LEVELS[level]:
-        pass_type = step.load()
-        wanted = {field.name for field in fields(pass_type)}
-        yield pass_type(**{name: value for name, value in vars(options).items() if name in wanted})
-
-
-def highest_level(module: ModuleOp) -> str:
-    present = {op.dialect_name() for op in module.walk()}
-    return next((level for level in LEVELS if level in present), "kernel")
+def _configured(pass_type: type[ModulePass], options: Options) -> ModulePass:
+    wanted = {field.name for field in fields(pass_type)}
+    return pass_type(**{name: value for name, value in vars(options).items() if name in wanted})
 
 
 def passes_to(module: ModuleOp, stage: str, options: Options) -> list[ModulePass]:
-    """The passes that bring `module` to the level `stage`, or make it ready for LLVM."""
-    levels = list(LEVELS)
+    """The passes that bring `module` from its highest level to `stage`, or ready it for LLVM."""
+    dialects, levels = {op.dialect_name() for op in module.walk()}, list(LEVELS)
+    plugins, passes = plugins_for(dialects), list[type[ModulePass]]()
+    for plugin in plugins:
+        if unknown := plugin.passes.keys() - LEVELS.keys():
+            raise broken(plugin.name, ValueError(f"there is no level {min(unknown)!r}"))
+    start = next((n for n, level in enumerate(levels) if level in dialects), len(levels))
     end = levels.index(stage) if stage in LEVELS else len(levels)
-    start = levels.index(highest_level(module))
-    return [step for level in levels[start:end] for step in passes_of(level, options)]
+    for number in range(min(start, levels.index("kernel")), min(end + 1, len(levels))):
+        level = levels[number]
+        passes += [p.load(part) for p in plugins for part in p.passes.get(level, ())]
+        if number < end:
+            passes += [step.load() for step in LEVELS[level]]
+    return [_configured(pass_type, options) for pass_type in passes]
 
 
 def lower(

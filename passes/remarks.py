@@ -23,7 +23,9 @@ _collected: ContextVar[list[Remark] | None] = ContextVar("remarks", default=None
 
 
 def remark(op: Operation, text: str) -> None:
-    if (found := _collected.get()) is not None and (new := Remark(source_of(op), text)) not in found:
+    if (found := _collected.get()) is not None and (
+        new := Remark(source_of(op), text)
+    ) not in found:
         found.append(new)
 
 

@@ -1,5 +1,6 @@
 """Kernels, their launches, and the loops over units that barriers cut them into."""
 
+import math
 from typing import Self
 
 from xdsl import irdl
@@ -41,15 +42,17 @@ class FuncOp(EntryOp):
 class UnitsOp(irdl.IRDLOperation):
     """Runs its body, which has no barrier, in the units whose x, y and z lie in [lower, upper).
 
-    In a kernel that has this op, all code outside it runs once for each cube.
+    In a kernel that has this op, all code outside it runs once for each cube. `lanes` has no effect
+    on the meaning: it is the block of units, in powers of two, that will share a vector.
 
-    kernel.units [0, 0, 0] to [128, 1, 1] {
+    kernel.units [0, 0, 0] to [128, 1, 1] lanes [32, 1, 1] {
     }
     """
 
     name = "kernel.units"
     lower = irdl.prop_def(DenseArrayBase[I64])
     upper = irdl.prop_def(DenseArrayBase[I64])
+    lanes = irdl.opt_prop_def(DenseArrayBase[I64])
     body = irdl.region_def("single_block")
     traits = irdl.traits_def(NoTerminator())
 
@@ -71,6 +74,9 @@ class UnitsOp(irdl.IRDLOperation):
             0 <= axis.start < axis.stop <= dim for axis, dim in zip(box, dims, strict=True)
         ):
             raise VerifyException("the units must form a non-empty box inside the cube")
+        lanes = self.lanes.get_values() if self.lanes is not None else (1, 1, 1)
+        if len(lanes) != 3 or min(lanes) < 1 or math.prod(lanes) not in (1, 2, 4, 8, 16, 32, 64):
+            raise VerifyException("the lanes must be three powers of two, and at most 64 in all")
         for op in self.body.walk():
             if op.name in (self.name, "kernel.local_barrier"):
                 raise VerifyException(f"{self.name} cannot hold {op.name}")
@@ -78,6 +84,8 @@ class UnitsOp(irdl.IRDLOperation):
     def print(self, printer: Printer) -> None:
         lower, upper = self.lower.get_values(), self.upper.get_values()
         printer.print_string(f" {list(lower)} to {list(upper)} ")
+        if self.lanes is not None:
+            printer.print_string(f"lanes {list(self.lanes.get_values())} ")
         printer.print_region(self.body, print_empty_block=False)
         printer.print_op_attributes(self.attributes)
 
@@ -86,6 +94,8 @@ class UnitsOp(irdl.IRDLOperation):
         lower = parse_integers(parser)
         parser.parse_keyword("to")
         properties = {"lower": integers(lower), "upper": integers(parse_integers(parser))}
+        if parser.parse_optional_keyword("lanes"):
+            properties["lanes"] = integers(parse_integers(parser))
         body = parser.parse_region()
         if not body.blocks:
             body.add_block(Block())

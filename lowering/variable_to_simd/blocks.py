@@ -1,0 +1,116 @@
+"""Walks a piece's box of units in blocks of lanes."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from cubelet.core.dtypes import BOOL, I64
+from cubelet.dialects import kernel
+from cubelet.lowering.variable_to_simd.arithmetic import Arithmetic
+from cubelet.lowering.variable_to_simd.lanes import Lanes
+from cubelet.lowering.variable_to_simd.values import LaneValue, Mask
+from cubelet.lowering.variable_to_simd.vectors import VectorBuilder
+from cubelet.passes.ranges import Range, exactly
+from cubelet.passes.structure import build_if, build_while
+
+Body = Callable[[Arithmetic, Sequence[LaneValue]], None]
+"""Builds the code of one block, given the x, y and z of its lanes."""
+
+
+def _for_each(b: VectorBuilder, starts: range, body: Callable[[SSAValue], None]) -> None:
+    if len(starts) == 1:
+        body(b.constant(starts[0]))
+        return
+    zeros = min(exactly(starts.start).zeros, exactly(starts.step).zeros)
+
+    def step(state: Sequence[SSAValue]) -> Sequence[SSAValue]:
+        body(b.set_range(state[0], Range(starts[0], starts[-1], zeros)))
+        return [b.compute("add", state[0], b.constant(starts.step))]
+
+    stop = b.constant(starts.stop)
+    build_while(
+        b, [b.constant(starts.start)], lambda state: (b.compute("lt", state[0], stop), state), step
+    )
+
+
+def _keep(arithmetic: Arithmetic, value: LaneValue, wanted: range) -> None:
+    """Switch off the lanes whose `value` is not in `wanted`."""
+    lanes, b = arithmetic.lanes, arithmetic.builder
+    for pair in ((b.constant(wanted.start - 1), value), (value, b.constant(wanted.stop))):
+        if lanes.active.possible.any():
+            lanes.active = lanes.both(
+                lanes.active, lanes.mask(arithmetic.apply("lt", pair, I64, BOOL))
+            )
+
+
+def over_box(b: VectorBuilder, piece: kernel.UnitsOp, dims: Sequence[int], body: Body) -> None:
+    """Blocks of the shape that the piece asks for, with x the fastest axis."""
+    shape = piece.lanes.get_values() if piece.lanes is not None else (1, 1, 1)
+    box = piece.box
+
+    def block(origin: Sequence[SSAValue]) -> None:
+        is_square = shape[0] == shape[1] > 1 and shape[2] == 1
+        arithmetic = Arithmetic(
+            lanes := Lanes(b, math.prod(shape), shape[0] if is_square else None)
+        )
+        offsets = np.unravel_index(lanes.numbers, shape, order="F")
+        positions = [lanes.linear(*pair) for pair in zip(origin, offsets, strict=True)]
+        lanes.unit = positions[2]
+        for axis in (1, 0):
+            scaled = arithmetic.apply("mul", (lanes.unit, b.constant(dims[axis])), I64, I64)
+            lanes.unit = arithmetic.apply("add", (scaled, positions[axis]), I64, I64)
+        for position, wanted, size in zip(positions, box, shape, strict=True):
+            if len(wanted) % size:
+                _keep(arithmetic, position, wanted)
+        body(arithmetic, positions)
+
+    def loop(origin: tuple[SSAValue, ...]) -> None:
+        if (axis := 2 - len(origin)) < 0:
+            block(origin)
+        else:
+            _for_each(b, box[axis][:: shape[axis]], lambda start: loop((start, *origin)))
+
+    loop(())
+
+
+def over_subcubes(
+    b: VectorBuilder, piece: kernel.UnitsOp, dims: Sequence[int], width: int, body: Body
+) -> None:
+    """One block for each subcube that has a unit in the box."""
+    size, box = math.prod(dims), piece.box
+    width = min(width, size)
+    first, last = (
+        int(np.ravel_multi_index([axis[end] for axis in box], dims, order="F")) for end in (0, -1)
+    )
+
+    def block(start: SSAValue) -> None:
+        arithmetic = Arithmetic(lanes := Lanes(b, 1 << (width - 1).bit_length()))
+        lanes.unit = rest = lanes.linear(start, lanes.numbers)
+        lanes.active = Mask(lanes.numbers < width)
+        if size % width:
+            _keep(arithmetic, lanes.unit, range(size))
+        positions: list[LaneValue] = []
+        for axis, extent in enumerate(dims):
+            if math.prod(dims[axis + 1 :]) == 1:
+                positions.append(rest)
+                rest = b.constant(0)
+            else:
+                is_power = extent.bit_count() == 1
+                low = ("and", extent - 1) if is_power else ("floor_mod", extent)
+                high = ("shr", extent.bit_length() - 1) if is_power else ("floor_div", extent)
+                position, rest = [
+                    arithmetic.apply(name, (rest, b.constant(by)), I64, I64)
+                    for name, by in (low, high)
+                ]
+                positions.append(position)
+        if math.prod(map(len, box)) == size:
+            body(arithmetic, positions)
+            return
+        for position, wanted in zip(positions, box, strict=True):
+            _keep(arithmetic, position, wanted)
+        if lanes.active.possible.any():
+            build_if(b, lanes.any(lanes.active), lambda: body(arithmetic, positions))
+
+    _for_each(b, range(first // width * width, last + 1, width), block)

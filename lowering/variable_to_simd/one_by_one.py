@@ -1,0 +1,170 @@
+"""What the lanes of a block must do one at a time: atomics, printing, and reporting a fault."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from cubelet.core.dtypes import I32, I64, U32, U64
+from cubelet.dialects import kernel, simd, variable
+from cubelet.dialects.attributes import keyword, string
+from cubelet.dialects.storage_types import spec_of
+from cubelet.dialects.types import ir_type
+from cubelet.lowering.variable_to_simd.arithmetic import Arithmetic
+from cubelet.lowering.variable_to_simd.lanes import Lanes
+from cubelet.lowering.variable_to_simd.subcubes import reduce_lanes
+from cubelet.lowering.variable_to_simd.values import Guarded, LaneValue, Linear, Mask, Varying
+from cubelet.passes.structure import build_if
+
+_COMBINED_BY = {
+    "add": "add",
+    "sub": "add",
+    "min": "min",
+    "max": "max",
+    "and": "and",
+    "or": "or",
+    "xor": "xor",
+}
+
+
+def _for_each(
+    lanes: Lanes, mask: Mask, values: Sequence[LaneValue], body: Callable[..., object]
+) -> None:
+    """Call `body` with a lane's number and its scalars of `values`."""
+    readers = [lanes.reader(value) for value in values]
+    lanes.each(mask, lambda lane: body(lane, *(read(lane) for read in readers)))
+
+
+def atomic(
+    op: variable.AtomicOp,
+    arithmetic: Arithmetic,
+    array: SSAValue,
+    offset: LaneValue,
+    *values: LaneValue,
+) -> LaneValue:
+    lanes, b, dtype, kind = arithmetic.lanes, arithmetic.builder, spec_of(array).dtype, op.kind
+
+    def update(*operands: SSAValue) -> SSAValue:
+        return b.value(simd.AtomicOp, (array, *operands), ir_type(dtype), {"kind": kind})
+
+    if lanes.count == 1:
+        return update(*(lanes.reader(value)(b.constant(0)) for value in (offset, *values)))
+    is_used = op.result.first_use is not None
+    if isinstance(offset, SSAValue) and not is_used and kind.data in _COMBINED_BY:
+        # Units take their turns in any order, so those of a block may combine their values first.
+        return update(offset, reduce_lanes(lanes, _COMBINED_BY[kind.data], values[0], dtype))
+    if isinstance(offset, SSAValue) and kind.data == "load":
+        return update(offset)
+    if not is_used:
+        _for_each(lanes, lanes.active, (offset, *values), lambda _, *operands: update(*operands))
+        return b.constant(0, dtype)
+    olds = lanes.stack(dtype, lanes.count)
+    _for_each(
+        lanes,
+        lanes.active,
+        (offset, *values),
+        lambda lane, *operands: b.emit(simd.StoreOp, (olds, lane, update(*operands))),
+    )
+    return Varying(b.value(simd.LoadOp, (olds, b.constant(0)), ir_type(dtype, lanes.count)))
+
+
+def _print(op: kernel.PrintOp, arithmetic: Arithmetic, *values: LaneValue) -> None:
+    lanes, b = arithmetic.lanes, arithmetic.builder
+    _for_each(
+        lanes,
+        lanes.active,
+        values,
+        lambda _, *scalars: b.emit(simd.PrintOp, scalars, (), op.properties),
+    )
+
+
+def _fail_in_first(
+    lanes: Lanes, mask: Mask, values: Sequence[LaneValue], properties: dict[str, Attribute]
+) -> None:
+    b = lanes.builder
+    first = b.cast(b.compute("trailing_zeros", b.bits(lanes.vector(mask))), I64)
+    b.emit(
+        simd.FailOp, [lanes.reader(value)(first) for value in (lanes.unit, *values)], (), properties
+    )
+
+
+def _require(
+    lanes: Lanes, holds: LaneValue, values: Sequence[LaneValue], properties: dict[str, Attribute]
+) -> None:
+    b = lanes.builder
+    if isinstance(holds, SSAValue):
+        culprits, fails = lanes.active, b.compute("not", holds)
+    else:
+        culprits = lanes.both(lanes.active, lanes.invert(lanes.mask(holds)))
+        fails = lanes.any(culprits)
+    if b.integer(fails) != 0:
+        build_if(
+            b, fails, lambda: _fail_in_first(lanes, culprits, values, properties), hint="unlikely"
+        )
+
+
+def _assert(
+    op: kernel.AssertOp, arithmetic: Arithmetic, holds: LaneValue, *values: LaneValue
+) -> None:
+    _require(arithmetic.lanes, holds, values, op.properties)
+
+
+def _check_index(
+    op: kernel.CheckIndexOp, arithmetic: Arithmetic, index: LaneValue, extent: LaneValue
+) -> None:
+    lanes, b = arithmetic.lanes, arithmetic.builder
+    properties: dict[str, Attribute] = {"fault": keyword("index"), "template": string(op.template)}
+
+    def is_inside(index: SSAValue, extent: SSAValue) -> SSAValue:
+        # As an unsigned number, a negative index is beyond any extent.
+        return b.compute(
+            "lt", b.cast(index, U64), b.cast(b.compute("max", extent, b.like(0, extent)), U64)
+        )
+
+    if isinstance(index, SSAValue) and isinstance(extent, SSAValue):
+        _require(lanes, is_inside(index, extent), (index, extent), properties)
+        return
+    fast = index.fast if isinstance(index, Guarded) else index
+    if isinstance(extent, SSAValue) and (
+        isinstance(fast, SSAValue) or (isinstance(fast, Linear) and fast.rest is None)
+    ):
+        low, high, sound = arithmetic.extremes(arithmetic.as_linear(fast, I64))
+        tests = [sound, b.compute("ge", low, b.constant(0)), b.compute("lt", high, extent)]
+        is_safe = reduce(
+            lambda x, y: b.compute("and", x, y),
+            [*tests, *([index.holds] if isinstance(index, Guarded) else [])],
+        )
+        if b.integer(is_safe) == 1:
+            return
+
+        def check_lane(_: SSAValue, unit: SSAValue, own: SSAValue) -> None:
+            fails = b.compute("not", is_inside(own, extent))
+            build_if(
+                b,
+                fails,
+                lambda: b.emit(simd.FailOp, (unit, own, extent), (), properties).results,
+                hint="unlikely",
+            )
+
+        # An inactive lane may be the one outside, so the lanes are then looked at in turn.
+        build_if(
+            b,
+            b.compute("not", is_safe),
+            lambda: _for_each(lanes, lanes.active, (lanes.unit, index), check_lane),
+            hint="unlikely",
+        )
+        return
+    vector = lanes.vector(index)
+    if isinstance(extent, SSAValue) and (narrow := b.narrowed(vector)) is not None:
+        bound = b.splat(b.cast(b.clamp(extent, 0, I32.limits[1] + 1), U32), lanes.count)
+        holds = b.compute("lt", b.cast(narrow, U32), bound)
+    else:
+        holds = is_inside(vector, lanes.vector(extent))
+    _require(lanes, Varying(holds), (index, extent), properties)
+
+
+RULES: dict[type[Operation], Callable[..., None]] = {
+    kernel.PrintOp: _print,
+    kernel.AssertOp: _assert,
+    kernel.CheckIndexOp: _check_index,
+}

@@ -1,0 +1,157 @@
+"""Chooses, for each piece, the block of units that shares a vector."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from xdsl.context import Context
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from cubelet.core.target import Target, find_target
+from cubelet.dialects import kernel, variable
+from cubelet.dialects.attributes import integers
+from cubelet.dialects.elementwise import ElementwiseOp
+from cubelet.dialects.types import item_of
+from cubelet.passes.remarks import remark
+from cubelet.passes.structure import Loop, constant_integer, function_of, kernels, nested_ops
+from cubelet.passes.variable.uniformity import is_private, propagate
+
+MAX_LANES = 64
+
+Strides = tuple[int | None, ...]
+"""How much a value grows from one unit to the next along x, y and z; None if not by a constant."""
+_UNIFORM: Strides = (0, 0, 0)
+
+
+def _power_at_least(count: int) -> int:
+    return 1 << (count - 1).bit_length()
+
+
+def _power_at_most(count: int) -> int:
+    return 1 << max(count, 1).bit_length() - 1
+
+
+class _Survey:
+    """What a piece does, as far as it bears on the choice."""
+
+    def __init__(self, piece: kernel.UnitsOp) -> None:
+        self.ops = nested_ops(piece)
+        self.varying = propagate(self.ops, (op.results[0] for op in self.ops if is_private(op)))
+        self.strides = cache(self.find_strides)
+        self.loops = [op for op in self.ops if isinstance(op, scf.WhileOp)]
+
+    def find_strides(self, value: SSAValue) -> Strides | None:
+        """None for a value that depends on data that varies."""
+        op, (function, operands) = value.owner, function_of(value)
+        if value not in self.varying:
+            return _UNIFORM
+        if isinstance(op, variable.PositionOp):
+            return tuple(int(axis == op.AXIS) for axis in range(3))
+        parts = [part for operand in operands if (part := self.strides(operand)) is not None]
+        if not function or len(parts) < len(operands):
+            return None
+        if function == "cast":
+            return parts[0]
+        if function in ("add", "sub"):
+            sign = 1 if function == "add" else -1
+            return tuple(
+                None if a is None or b is None else a + sign * b
+                for a, b in zip(*parts, strict=True)
+            )
+        if function == "mul" and (factor := constant_integer(operands[1])) is not None:
+            return tuple(None if stride is None else stride * factor for stride in parts[0])
+        return tuple(0 if set(along) == {0} else None for along in zip(*parts, strict=True))
+
+    def accesses(self, ops: Sequence[Operation]) -> list[Strides | None]:
+        return [
+            self.strides(op.operands[1])
+            for op in ops
+            if isinstance(op, variable.ReadOp | variable.WriteOp)
+        ]
+
+    def work(self, ops: Sequence[Operation]) -> int:
+        computed = (op for op in ops if isinstance(op, ElementwiseOp) and op.result in self.varying)
+        return sum(op.function.cost for op in computed)
+
+    def element_size(self) -> int:
+        """The size of the numbers that most vectors hold. Indices seldom become vectors."""
+        sizes = [
+            max(item.dtype.size, 2) * (item.width or 1)
+            for value in self.varying
+            if self.strides(value) is None and (item := item_of(value)).dtype.bits > 1
+            if item.dtype.is_float
+            or item.dtype.size < 8
+            or isinstance(value.owner, variable.ReadOp)
+        ]
+        return sorted(sizes)[len(sizes) * 2 // 3] if sizes else 4
+
+    def reason_for_scalar(self) -> tuple[Operation, str] | None:
+        for op in self.ops:
+            if isinstance(op, variable.AtomicOp) and op.kind.data == "compare_and_swap":
+                return op, "lanes would only contend for this compare-and-swap"
+        for op in self.loops:
+            ops = nested_ops(op)
+            scattered = self.accesses(ops).count(None)
+            if Loop(op).condition in self.varying and self.work(ops) < 8 * scattered:
+                return op, "this loop diverges and mostly gathers"
+        return None
+
+    def vectors_at_once(self, target: Target) -> int:
+        """How many registers each value should fill: more hide latency, too many spill."""
+        if not self.loops:
+            return 4 if self.work(self.ops) < 30 else 2
+        innermost = [
+            op
+            for op in self.loops
+            if not any(other is not op and op.is_ancestor(other) for other in self.loops)
+        ]
+        op = max(innermost, key=lambda op: self.work(nested_ops(op)))
+        loop, ops = Loop(op), nested_ops(op)
+        carried = sum(value in self.varying for value in loop.before.args)
+        if loop.condition in self.varying or not carried:
+            return 4 if carried <= 4 and self.work(ops) < 30 else 2
+        spare = target.vector_registers - 4 - min(self.work(ops) // carried, 4)
+        return max(_power_at_most(spare // carried), 2 if carried <= 8 else 1)
+
+
+def choose_lanes(piece: kernel.UnitsOp, target: Target) -> tuple[int, int, int]:
+    extents = [_power_at_least(len(axis)) for axis in piece.box]
+    if math.prod(extents) == 1:
+        return 1, 1, 1
+    survey = _Survey(piece)
+    has_subcubes = any(isinstance(op, variable.SubcubeOp) for op in survey.ops)
+    if not has_subcubes and (reason := survey.reason_for_scalar()):
+        remark(reason[0], f"scalar code, since {reason[1]}")
+        return 1, 1, 1
+    register = max(target.vector_bytes // survey.element_size(), 1)
+    accesses = [strides for strides in survey.accesses(survey.ops) if strides]
+    if any(y == 1 and x not in (0, 1) for x, y, _ in accesses) and min(extents[:2]) >= 4:
+        # Memory runs along y here, so a square block can be transposed in registers.
+        side = min(_power_at_most(register), 8, *extents[:2])
+        return side, side, 1
+    room = min(_power_at_most(register) * survey.vectors_at_once(target), MAX_LANES)
+    x = min(extents[0], room)
+    y = min(extents[1], room // x)
+    return x, y, min(extents[2], room // (x * y))
+
+
+@dataclass(frozen=True)
+class ChooseLanesPass(ModulePass):
+    """Sets the `lanes` of each piece: several registers' worth, or one where gathers would lose.
+
+    Needs: `kernel.units` pieces, simplified. Ensures: each has `lanes`.
+    """
+
+    name = "kernel-choose-lanes"
+    cpu: str = ""
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        target = find_target(self.cpu)
+        for function in kernels(op):
+            for piece in nested_ops(function):
+                if isinstance(piece, kernel.UnitsOp) and piece.lanes is None:
+                    piece.lanes = integers(choose_lanes(piece, target))
