@@ -4,34 +4,30 @@ import codecs
 import linecache
 import os
 import re
-from bisect import bisect_right
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from importlib import import_module
 from io import StringIO
 from pathlib import Path
-from typing import cast
+from typing import TypeVar, cast
 
 from xdsl.context import Context
-from xdsl.dialects import get_all_dialects
 from xdsl.dialects.builtin import (
-    BytesAttr,
     DenseIntOrFPElementsAttr,
-    LocationAttr,
     ModuleOp,
-    StringAttr,
     UnknownLoc,
 )
-from xdsl.ir import Attribute, AttributeInvT, Dialect, Operation, SSAValue
-from xdsl.irdl import IRDLOperation
-from xdsl.parser import Parser, UnresolvedOperand
+from xdsl.ir import Attribute, Dialect, Operation
 from xdsl.printer import Printer
+from xdsl.universe import XDSL_UNIVERSE, Universe
 from xdsl.utils.exceptions import ParseError
-from xdsl.utils.lexer import Span
-from xdsl.utils.mlir_lexer import MLIRTokenKind, StringLiteral
 
+from cubelet.core import plugins
 from cubelet.core.errors import CompileError, Error, SourceLocation
 from cubelet.dialects.locations import location_attr
+from cubelet.dialects.parser import Lines, LocatingParser
+
+T = TypeVar("T")
 
 
 def _load_dialect(name: str) -> Dialect:
@@ -46,10 +42,38 @@ DIALECTS = {
 """Our dialects. Each is imported when some text first uses it."""
 
 
+@cache
+def _installed_universes() -> dict[str, Universe]:
+    return plugins.load_entry_points("xdsl.universe", Universe, skip=("xdsl", "cubelet"))
+
+
+def with_plugins(part: str, ours: Mapping[str, Callable[[], T]]) -> dict[str, Callable[[], T]]:
+    """xDSL's `all_dialects`, `all_passes` or the like, then `ours`, then those of other packages.
+
+    xDSL's own discovery gives up at the first broken package or repeated name.
+    """
+    found = getattr(XDSL_UNIVERSE, part) | dict(ours)
+    for package, universe in _installed_universes().items():
+        for name, load in getattr(universe, part).items():
+            if name in found:
+                plugins.warn(f"'{name}' of the plug-in '{package}' is left out: the name is taken")
+            else:
+                found[name] = partial(_load_from, package, load)
+    return found
+
+
+def _load_from(package: str, load: Callable[[], T]) -> T:
+    try:
+        return load()
+    except Exception as error:
+        raise plugins.broken(package, error) from error
+
+
 def make_context() -> Context:
-    """A context that knows our dialects and xDSL's."""
+    """A context that knows our dialects, xDSL's, and those of the installed plug-ins."""
+    plugins.load_scalar_ops()
     context = Context()
-    for name, load in (get_all_dialects() | DIALECTS).items():
+    for name, load in with_plugins("all_dialects", DIALECTS).items():
         context.register_dialect(name, load)
     return context
 
@@ -82,121 +106,18 @@ def parse(text: str, name: str = "<string>", context: Context | None = None) -> 
     """Parse a module, but do not verify it. An op with no `loc` gets its place in the text."""
     # Errors quote their line through this cache, which must hold the text as it is now.
     linecache.cache[name] = (len(text), None, [line + "\n" for line in text.split("\n")], name)
-    lines = _Lines(text, name)
+    lines = Lines(text, name)
     if re.fullmatch(r"(?:\s|//[^\n]*+)*+", text):
         module = ModuleOp([])
     else:
         try:
-            module = _LocatingParser(context or make_context(), text, lines).parse_module()
+            module = LocatingParser(context or make_context(), text, lines).parse_module()
         except ParseError as error:
             message = " ".join(error.msg.split())
             raise CompileError(message, lines.locate(error.span.start)) from None
     if isinstance(module.location, UnknownLoc):
         module.location = location_attr(lines.locate(len(text) - len(text.lstrip("\n"))))
     return module
-
-
-class _Lines:
-    """Finds the line of a position by bisection, where xDSL counts from the top each time."""
-
-    def __init__(self, text: str, name: str) -> None:
-        self.name = name
-        self.starts = [0, *(match.end() for match in re.finditer("\n", text))]
-
-    def locate(self, position: int) -> SourceLocation:
-        line = bisect_right(self.starts, position)
-        return SourceLocation(self.name, line, position - self.starts[line - 1] + 1)
-
-
-class _LocatingParser(Parser):
-    def __init__(self, context: Context, text: str, lines: _Lines) -> None:
-        super().__init__(context, text, lines.name)
-        self.lines = lines
-        self.between_ops = 0
-        self.early_uses: dict[SSAValue, UnresolvedOperand] = {}
-
-    def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
-        try:
-            return super().parse_module(allow_implicit_module)
-        except ParseError as error:
-            if error.msg.startswith("values used but not defined"):
-                self.report_undefined_value()
-            raise
-        except Error:
-            raise
-        except RecursionError:
-            self.raise_error("this is nested too deeply")
-        except Exception as error:  # Attributes and ops refuse bad parts with any exception.
-            self.raise_error(str(error) or f"malformed op or attribute ({type(error).__name__})")
-
-    def parse_optional_operation(self) -> Operation | None:
-        self.between_ops = self.pos
-        return super().parse_optional_operation()
-
-    def end_of_unfinished_line(self, op_start: int) -> Span | None:
-        """If the token at fault opens a line, what is missing belongs on the line of code above."""
-        *above, own_line = self.lexer.input.content[op_start : self.pos].split("\n")
-        while above and re.fullmatch(r"\s*(//.*)?", above[-1]):
-            above.pop()
-        if own_line.strip() or not above:
-            return None
-        end = op_start + len("\n".join(above).rstrip())
-        return Span(end, end, self.lexer.input)
-
-    def parse_operation(self) -> Operation:
-        start = self.pos
-        try:
-            op = super().parse_operation()
-        except ParseError as error:
-            if error.span.start == self.pos != self.between_ops:
-                error.span = self.end_of_unfinished_line(start) or error.span
-            raise
-        if isinstance(op.location, UnknownLoc):
-            op.location = location_attr(self.lines.locate(start))
-        if isinstance(op, IRDLOperation):
-            _restore_bytes(op)
-        return op
-
-    def parse_optional_str_literal(self) -> str | None:
-        """xDSL takes text with both accents and escapes for bytes."""
-        token = self._current_token
-        if token.kind is MLIRTokenKind.BYTES_LIT:
-            with suppress(UnicodeDecodeError):
-                text = StringLiteral.from_span(token.span).string_contents
-                self._consume_token()
-                return text
-        return super().parse_optional_str_literal()
-
-    def _parse_location(self) -> LocationAttr:
-        """MLIR defines its location aliases at the end of a file, where xDSL does not look."""
-        token = self._current_token
-        if token.kind is MLIRTokenKind.HASH_IDENT and token.text not in self.attribute_aliases:
-            self._consume_token()
-            return UnknownLoc()
-        return super()._parse_location()
-
-    def resolve_operand(
-        self, operand: UnresolvedOperand, type: AttributeInvT
-    ) -> SSAValue[AttributeInvT]:
-        value = super().resolve_operand(operand, type)
-        if operand.operand_name in self.forward_ssa_references:
-            self.early_uses.setdefault(value, operand)
-        return value
-
-    def report_undefined_value(self) -> None:
-        for value, operand in self.early_uses.items():
-            for use in value.uses:
-                message = f"'{use.operation.name}': {operand.span.text} is not defined here"
-                self.raise_error(message, operand.span)
-
-
-def _restore_bytes(op: IRDLOperation) -> None:
-    """Bytes and text are written alike, so only the op can say which a property is."""
-    definitions = op.get_irdl_definition().properties
-    for name, value in op.properties.items():
-        is_text = isinstance(value, StringAttr) and name in definitions
-        if is_text and definitions[name].constr.get_bases() == {BytesAttr}:
-            op.properties[name] = BytesAttr(cast(StringAttr, value).data.encode())
 
 
 class _ExactPrinter(Printer):

@@ -1,4 +1,4 @@
-"""The output formats that `cubelet-opt` adds. Both take a module that is ready for LLVM."""
+"""The output formats that `cubelet-opt` adds. It lowers a module first if they need that."""
 
 from dataclasses import dataclass
 from typing import IO
@@ -9,6 +9,7 @@ from xdsl.utils.target import Target
 
 from cubelet.core.target import find_target
 from cubelet.lowering import pipeline
+from cubelet.tools.dot import DotTarget
 
 
 @dataclass(frozen=True)
@@ -37,3 +38,6 @@ class AssemblyTarget(Target, pipeline.Options):
 
         target = find_target(self.cpu)
         output.write(machine.compile_assembly(emitter.emit_module(module, target).text, target))
+
+
+TARGETS = {"llvm": lambda: LlvmTarget, "asm": lambda: AssemblyTarget, "dot": lambda: DotTarget}

@@ -1,0 +1,19 @@
+"""The options that say how to run a program, which `cubelet-opt` and `cubelet-run` share."""
+
+import argparse
+
+
+def _grid(text: str) -> tuple[int, int, int]:
+    counts = text.replace("x", ",").split(",")
+    if len(counts) > 3 or not all(count.isdecimal() for count in counts):
+        raise argparse.ArgumentTypeError(f"'{text}' is not one to three counts, such as 8 or 4x2")
+    x, y, z = map(int, [*counts, "1", "1"][:3])
+    return x, y, z
+
+
+def add_input_arguments(group: "argparse._ActionsContainer") -> None:
+    add = group.add_argument
+    add("--entry", help="the kernel or function to run; default: the only one, or @main")
+    add("--count", type=_grid, default=(1, 1, 1), help="a kernel's cubes, such as 8 or 4x2")
+    add("--shared-bytes", type=int, default=0, help="for shared arrays that are sized at launch")
+    add("--seed", type=int, default=0, help="for random inputs")
