@@ -174,7 +174,7 @@ def floor_div(a: Dim, b: Dim) -> Dim:
         return a // b
     if b < 0:
         return floor_div(-a, -b)
-    whole = _collect((m, c // b) for m, c in a.terms if c % b == 0 or not m)
+    whole = _collect((m, c // b) for m, c in a.terms)
     if isinstance(rest := a - whole * b, int):
         return whole
     common = math.gcd(b, *(coefficient for _, coefficient in rest.terms))

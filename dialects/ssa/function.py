@@ -23,7 +23,7 @@ from cubelet.dialects.ssa.control import (
     label_parsed_phis,
     phis_of,
 )
-from cubelet.dialects.ssa.instructions import BindOp, ComputeOp
+from cubelet.dialects.ssa.instructions import BindOp, ComputeOp, LoadConstantOp
 from cubelet.dialects.ssa.parameters import (
     ParametersAttr,
     format_parameters,
@@ -106,6 +106,12 @@ class FuncOp(irdl.IRDLOperation):
     @property
     def hints(self) -> dict[str, int]:
         return dict(self.hints_attr.values) if self.hints_attr else {}
+
+    @property
+    def weights(self) -> dict[str, TensorSpec]:
+        """The weights that it loads, in the order of their first use."""
+        loads = (op for op in self.body.walk() if isinstance(op, LoadConstantOp))
+        return {op.weight.data: spec_of(op.result) for op in loads if op.weight is not None}
 
     def verify_(self) -> None:
         expect(self.body.first_block is not None, "a function needs a block")

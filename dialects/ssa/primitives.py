@@ -15,7 +15,7 @@ from cubelet.core import dims
 from cubelet.core.dims import Dim, Shape
 from cubelet.core.dtypes import BOOL, I64, DType
 from cubelet.core.scalar_ops import SCALAR_OPS
-from cubelet.dialects.ssa.types import Index, TensorSpec
+from cubelet.dialects.ssa.types import Index, TensorSpec, is_one_to_one
 
 Combiner = Literal["add", "mul", "min", "max", "fmin", "fmax", "and", "or", "xor"]
 Rule = Callable[..., TensorSpec]
@@ -117,13 +117,7 @@ def update(x: TensorSpec, patch: TensorSpec, *, at: tuple[Index, ...]) -> Tensor
     """x, but that its view `at` holds `patch`. No two elements of that view may coincide."""
     _expect_one_dtype(x, patch)
     _expect_map(x, at, patch.shape)
-    leaders = {
-        moving[0]
-        for index in at
-        if len(moving := [axis for axis, step in enumerate(index.steps) if step != 0]) == 1
-    }
-    is_distinct = all(n in (0, 1) or axis in leaders for axis, n in enumerate(patch.shape))
-    expect(is_distinct, "each axis of the patch must move along an axis of its own")
+    expect(is_one_to_one(at, patch.shape), "each axis of the patch must have an axis to itself")
     return x
 
 

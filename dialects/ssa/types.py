@@ -94,6 +94,12 @@ def normalize(at: Sequence[Index], shape: Shape) -> IndexMap:
     )
 
 
+def is_one_to_one(at: IndexMap, shape: Shape) -> bool:
+    """Whether each axis of a view is the only one to move along some axis of its source."""
+    movers = [[axis for axis, step in enumerate(index.steps) if step != 0] for index in at]
+    return all(extent in (0, 1) or [axis] in movers for axis, extent in enumerate(shape))
+
+
 def parse_dim(parser: AttrParser) -> Dim:
     """Integers and symbols under `+`, `-`, `*`, `floor_div(a, b)`, `min(a, b)` and `max(a, b)`."""
     total = _parse_term(parser)

@@ -1,0 +1,1 @@
+"""Passes on `ssa` functions. All but the conversions of phis need block arguments."""
