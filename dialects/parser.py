@@ -59,11 +59,13 @@ class LocatingParser(Parser):
         super().__init__(context, text, lines.name)
         self.lines = lines
         self.between_ops = 0
+        self.open_ops: list[int] = []
+        """Where each op begins that has not been read to its end."""
         self.early_uses: dict[SSAValue, UnresolvedOperand] = {}
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
         try:
-            return super().parse_module(allow_implicit_module)
+            module = super().parse_module(allow_implicit_module)
         except ParseError as error:
             if error.msg.startswith("values used but not defined"):
                 self.report_undefined_value()
@@ -73,7 +75,10 @@ class LocatingParser(Parser):
         except RecursionError:
             self.raise_error("this is nested too deeply")
         except Exception as error:  # Attributes and ops refuse bad parts with any exception.
-            self.raise_error(str(error) or f"malformed op or attribute ({type(error).__name__})")
+            message = str(error) or f"malformed op or attribute ({type(error).__name__})"
+            self.raise_error(message, self.open_ops[-1] if self.open_ops else None)
+        self.report_undefined_value()  # xDSL misses an operand that the op's own region defines.
+        return module
 
     def parse_optional_operation(self) -> Operation | None:
         self.between_ops = self.pos
@@ -90,13 +95,14 @@ class LocatingParser(Parser):
         return Span(end, end + 1, self.lexer.input)
 
     def parse_operation(self) -> Operation:
-        start = self.pos
+        self.open_ops.append(start := self.pos)
         try:
             op = super().parse_operation()
         except ParseError as error:
             if error.span.start == self.pos != self.between_ops:
                 error.span = self.end_of_unfinished_line(start) or error.span
             raise
+        self.open_ops.pop()
         if isinstance(op.location, UnknownLoc):
             op.location = location_attr(self.lines.locate(start))
         if isinstance(op, IRDLOperation):

@@ -6,6 +6,8 @@ from xdsl import irdl
 from xdsl.dialects.builtin import i64
 from xdsl.traits import Pure
 
+from cubelet.dialects.variable.storage import enclosing_entry
+
 Family = Literal["unit_pos", "cube_pos", "cube_dim", "cube_count", "absolute_pos"]
 
 
@@ -13,6 +15,9 @@ class BuiltinOp(irdl.IRDLOperation):
     result = irdl.result_def(i64)
     traits = irdl.traits_def(Pure())
     assembly_format = "attr-dict"
+
+    def verify_(self) -> None:
+        enclosing_entry(self)
 
 
 @irdl.irdl_op_definition

@@ -382,3 +382,11 @@ func.func @f(%a: !variable.matrix<a, 8x8x8xf32, row_major>, %b: !variable.matrix
   variable.matrix_execute %a, %b, %iacc, %iacc : !variable.matrix<a, 8x8x8xf32, row_major>, !variable.matrix<b, 8x8x8xf32, row_major>, !variable.matrix<accumulator, 8x8x8xi32, undefined>, !variable.matrix<accumulator, 8x8x8xi32, undefined>
   func.return
 }
+
+// -----
+
+func.func @f() {
+  // expected-error @below {{variable.unit_pos must be inside a kernel}}
+  %r = variable.unit_pos
+  func.return
+}
