@@ -60,7 +60,10 @@ class Rebuilder(Generic[Value]):
                 values[op.results[0]] = builder.constant(op.value, *item_of(op.results[0]))
             else:
                 self.visited += 1
-                values.update(zip(op.results, self.visit(op), strict=True))
+                for old, new in zip(op.results, self.visit(op), strict=True):
+                    values[old] = new
+                    if old.name_hint and isinstance(new, SSAValue) and not new.name_hint:
+                        new.name_hint = old.name_hint
             op = op.next_op
         builder.location = outer
 
@@ -92,8 +95,6 @@ class Rebuilder(Generic[Value]):
             if op.successors:
                 new.successors = [self.blocks[block] for block in op.successors]
             results = new.results
-        if results and op.results[0].name_hint:
-            results[0].name_hint = op.results[0].name_hint
         return results
 
     def copy_block(self, old: Block) -> Block:

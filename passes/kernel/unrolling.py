@@ -47,7 +47,9 @@ def _count_rounds(loop: Loop, outer_range: Callable[[SSAValue], Range], most: in
     ]
     carried = [outer_range(loop.initial[index]) for index in integers]
     for rounds in range(most + 1):
-        known = {loop.before.args[index]: now for index, now in zip(integers, carried, strict=True)}
+        known: dict[SSAValue, Range] = {
+            loop.before.args[index]: now for index, now in zip(integers, carried, strict=True)
+        }
         evaluate = loop_ranges(loop, outer_range, known)
         if (goes_on := evaluate(loop.condition).constant) != 1:
             return None if goes_on is None else rounds
