@@ -1,12 +1,14 @@
 """Derive the polynomials and constants of the math functions.
 
-    python scripts/fit_coefficients.py > lowering/scalar/coefficients.py
+    python scripts/fit_coefficients.py coefficients > lowering/scalar/coefficients.py
+    python scripts/fit_coefficients.py lgamma_zeros > lowering/scalar/lgamma_zeros.py
 
 Each polynomial minimises the worst relative error of the function that uses it, by Lawson's
 reweighted least squares. Coefficients are rounded one at a time, lowest first, and the rest are
 fitted again, so that they make up for the rounding.
 """
 
+import sys
 import textwrap
 from collections.abc import Callable
 from typing import NamedTuple
@@ -47,6 +49,13 @@ def odd(name: str, function: Callable, limit: float, cases: dict[str, int], labe
 def scaled_erfc(t):
     x = 3 * (1 + t) / (1 - t)
     return (1 + 2 * x) * exp(x * x) * erfc(x)
+
+
+STIRLING_OFFSET = (log(2 * pi) - 1) / 2
+
+
+def stirling_rest(x):
+    return mp.loggamma(x) - (x - 0.5) * (log(x) - 1) - STIRLING_OFFSET
 
 
 def atanh_ratio(z):
@@ -109,6 +118,11 @@ FITS = [
         lambda t: scaled_erfc(t) - 1, lambda t: 1 / scaled_erfc(t),
         {"F32": (-0.715, 0.55, 10), "F64": (-0.715, 0.805, 22)},
     ),
+    Fit(
+        "STIRLING",
+        "lgamma(x) = (x - 1/2) (log(x) - 1) + STIRLING_OFFSET + P(1 / x**2) / x, for x >= 12",
+        lambda z: stirling_rest(1 / sqrt(z)) / sqrt(z), sqrt, {"F64": (0, 1 / 144, 6)},
+    ),
 ]  # fmt: skip
 
 
@@ -170,7 +184,7 @@ def print_wrapped(numbers, indent: int) -> None:
     print(textwrap.indent(textwrap.fill(text, 100 - indent, break_on_hyphens=False), " " * indent))
 
 
-def main() -> None:
+def print_coefficients() -> None:
     print('"""Polynomials and constants, as `scripts/fit_coefficients.py` writes them.\n')
     print('Coefficients come lowest first. Errors are relative, and leave out rounding.\n"""\n')
     print("from cubelet.core.dtypes import F32, F64\n\n# fmt: off")
@@ -184,7 +198,12 @@ def main() -> None:
         print("}")
     print("\n# Sums of two f64.")
     constants = {"LN_10": log(10), "LOG2_E": 1 / log(2), "LOG10_E": 1 / log(10), "HALF_PI": pi / 2}
-    for name, number in {**constants, "TWO_THIRDS": mpf(2) / 3}.items():
+    constants |= {
+        "INVERSE_PI": 1 / pi,
+        "TWO_THIRDS": mpf(2) / 3,
+        "STIRLING_OFFSET": STIRLING_OFFSET,
+    }
+    for name, number in constants.items():
         print(f"{name} = {parts(number, 53, 53)}")
     print("\n# Sums whose leading terms are short, so that their products with a count are exact.")
     print("LN_2_PARTS = {")
@@ -201,5 +220,34 @@ def main() -> None:
     print(")\n# fmt: on")
 
 
+def lgamma(x):
+    return log(abs(mp.gamma(x)))
+
+
+def negative_zero(half_units: int):
+    """The zero of lgamma between a pole and the middle of its unit, by bisection."""
+    pole, middle = -mpf((half_units + 1) // 2), -mpf(half_units // 2) - 0.5
+    for _ in range(100):
+        guess = (pole + middle) / 2
+        pole, middle = (guess, middle) if lgamma(guess) > 0 else (pole, guess)
+    return pole
+
+
+def print_lgamma_zeros() -> None:
+    print(
+        '"""Taylor series of lgamma at its zeros, as `scripts/fit_coefficients.py` writes them.\n'
+    )
+    print("A row has the f64 nearest to a zero, lgamma there, the slope as a sum of two, and the")
+    print('higher terms. No f64 comes near to the zeros below these.\n"""\n')
+    print("# fmt: off\nTAYLOR_SERIES = (")
+    for zero in (1, 2, *map(negative_zero, range(4, 33))):
+        centre = mpf(float(zero))
+        slope, *higher = (mp.polygamma(k, centre) / mp.factorial(k + 1) for k in range(11))
+        print("    (")
+        print_wrapped(map(float, (centre, lgamma(centre), *parts(slope, 53, 53), *higher)), 8)
+        print("    ),")
+    print(")\n# fmt: on")
+
+
 if __name__ == "__main__":
-    main()
+    {"coefficients": print_coefficients, "lgamma_zeros": print_lgamma_zeros}[sys.argv[1]]()

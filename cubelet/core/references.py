@@ -88,6 +88,25 @@ def fmax(x: Array, y: Array) -> Array:
     return np.where((x > y) | (y != y), x, y)
 
 
+def _on_python_floats(
+    function: Callable[..., float], otherwise: Callable[..., float]
+) -> Callable[..., Array]:
+    """Lift a function of `math` to arrays. Where it raises, `otherwise` gives C's answer."""
+
+    def total(*operands: float) -> float:
+        try:
+            return function(*operands)
+        except (ValueError, OverflowError):
+            return otherwise(*operands)
+
+    return np.vectorize(total, otypes=[float])
+
+
+nearest_rem = _on_python_floats(math.remainder, lambda x, y: math.nan)
+gamma = _on_python_floats(math.gamma, lambda x: math.nan if x <= -1 else math.copysign(math.inf, x))
+lgamma = _on_python_floats(math.lgamma, lambda x: math.inf)
+
+
 def round_away(x: Array) -> Array:
     whole = np.trunc(x)
     return np.where(np.abs(x - whole) >= 0.5, whole + np.sign(x), whole)

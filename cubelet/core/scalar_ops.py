@@ -17,7 +17,7 @@ from cubelet.core.dtypes import BOOL, DType, Kind
 FLOATS: frozenset[Kind] = frozenset({"float"})
 INTEGERS: frozenset[Kind] = frozenset({"int", "uint"})
 NUMBERS = FLOATS | INTEGERS
-BITS: frozenset[Kind] = INTEGERS | {"bool"}
+BITS: frozenset[Kind] = frozenset({*INTEGERS, "bool"})
 ANY = NUMBERS | BITS
 
 
@@ -40,7 +40,7 @@ class ScalarOp:
     """The result's type: the operands', bool, or the one that the op states."""
     commutative: bool = False
     exact: bool = True
-    """False if compiled code may differ from `reference`: by 2 ULP, or with the CPU."""
+    """False if compiled code need only come within 2 ULP of the truth, or varies with the CPU."""
     cost: int = 1
     """A rough count of machine instructions."""
     widens: bool = True
@@ -120,6 +120,10 @@ define(
     ),
     ScalarOp("div", 2, NUMBERS, references.div, "x / y; integers truncate, 0 if y is 0", cost=5),
     ScalarOp("rem", 2, NUMBERS, np.fmod, "the remainder of `div`, signed as x", cost=10),
+    ScalarOp(
+        "nearest_rem", 2, FLOATS, references.nearest_rem,
+        "x less the nearest multiple of y, the even one at a tie: IEEE's remainder", cost=20,
+    ),
     ScalarOp("floor_div", 2, NUMBERS, np.floor_divide, "Python's x // y; integer by 0: 0", cost=10),
     ScalarOp("floor_mod", 2, NUMBERS, np.remainder, "Python's x % y; integer by 0: 0", cost=10),
     ScalarOp("ceil_div", 2, INTEGERS, references.ceil_div, "x / y rounded up; by 0: 0", cost=10),
@@ -180,6 +184,8 @@ define(
     _math("atanh", np.arctanh, "the inverse hyperbolic tangent"),
     _math("erf", np.vectorize(math.erf, otypes=[float]), "the error function"),
     _math("erfc", np.vectorize(math.erfc, otypes=[float]), "1 - erf(x)"),
+    ScalarOp("gamma", 1, FLOATS, references.gamma, "the gamma function", exact=False, cost=500),
+    ScalarOp("lgamma", 1, FLOATS, references.lgamma, "log(abs(gamma(x)))", exact=False, cost=500),
     _math("pow", np.power, "x to the power y, with C's special cases", arity=2),
     _math("atan2", np.arctan2, "the angle of the point (y, x), as C's atan2(x, y)", arity=2),
     _math("hypot", np.hypot, "sqrt(x*x + y*y), without overflow on the way", arity=2),

@@ -3,7 +3,16 @@
 import math
 
 from cubelet.core.dtypes import I32, DType
-from cubelet.lowering.scalar.values import FORMATS, Value, apply, clamp, shared, where
+from cubelet.lowering.scalar.values import (
+    FORMATS,
+    Value,
+    apply,
+    at_least,
+    at_most,
+    clamp,
+    shared,
+    where,
+)
 
 
 def power_of_two(biased_exponent: Value, dtype: DType) -> Value:
@@ -35,6 +44,19 @@ def normalize(x: Value) -> tuple[Value, Value]:
     """x scaled up if it is subnormal, and the exponent that undoes that."""
     subnormal, shift = abs(x) < x.format.least_normal, x.format.fraction_bits
     return x * where(subnormal, 2.0**shift, x.like(1)), where(subnormal, -shift, x.like(0))
+
+
+def _is_nonzero_number(x: Value) -> bool:
+    """Whether x is known to be neither 0 nor NaN, the two that make `min` and `max` long."""
+    return abs(x.machine.known_number(x) or 0) > 0
+
+
+def min(x: Value, y: Value) -> Value:
+    return at_most(x, y) if _is_nonzero_number(y) else x.machine.primitive("min", [x, y], x.dtype)
+
+
+def max(x: Value, y: Value) -> Value:
+    return at_least(x, y) if _is_nonzero_number(y) else x.machine.primitive("max", [x, y], x.dtype)
 
 
 def sign(x: Value) -> Value:

@@ -2,8 +2,15 @@
 
 import math
 
-from cubelet.core.dtypes import F32
-from cubelet.lowering.scalar.coefficients import LN_2_PARTS, LOG, LOG2_E, LOG10_E
+from cubelet.core.dtypes import F32, F64
+from cubelet.lowering.scalar.coefficients import (
+    LN_2_PARTS,
+    LOG,
+    LOG2_E,
+    LOG10_E,
+    POW_LOG,
+    TWO_THIRDS,
+)
 from cubelet.lowering.scalar.floats import normalize
 from cubelet.lowering.scalar.pairs import Pair, exact_product, exact_sum, ordered_sum
 from cubelet.lowering.scalar.values import (
@@ -63,7 +70,7 @@ def log(x: Value) -> Value:
     return n * high + (n * low + of_fraction)
 
 
-def add_octaves(logarithm: Pair, n: Value) -> Pair:
+def _add_octaves(logarithm: Pair, n: Value) -> Pair:
     """`logarithm + n * log(2)`, where the logarithm is that of a fraction."""
     high, low = LN_2_PARTS[n.dtype]
     total = ordered_sum(n * high, logarithm.high)
@@ -77,7 +84,19 @@ def _precise_log(n: Value, f: Value) -> Pair:
     half_square = exact_product(f * 0.5, f)
     head = ordered_sum(f, -half_square.high)
     series = mul_add(z, polynomial(z, LOG[f.dtype]), half_square.high)
-    return add_octaves(Pair(head.high, mul_add(s, series, head.low - half_square.low)), n)
+    return _add_octaves(Pair(head.high, mul_add(s, series, head.low - half_square.low)), n)
+
+
+def extended_log(n: Value, f: Value) -> Pair:
+    """The logarithm of a decomposed f64, to some 64 bits."""
+    s = Pair(f, f.like(0)) / ordered_sum(2, f)
+    square = s * s
+    two_thirds = Pair.constant(TWO_THIRDS, f)
+    factor = ordered_sum(two_thirds.high, square.high * polynomial(square.high, POW_LOG[F64]))
+    series = square * s * Pair(factor.high, factor.low + two_thirds.low)
+    head = ordered_sum(2 * s.high, series.high)
+    logarithm = _add_octaves(Pair(head.high, mul_add(2, s.low, head.low + series.low)), n)
+    return ordered_sum(logarithm.high, logarithm.low)
 
 
 def log_of_pair(x: Pair, octaves: Value | None = None) -> Value:

@@ -62,7 +62,12 @@ class Pair:
         """This pair where the condition holds, and `other` elsewhere."""
         return Pair(where(condition, self.high, other.high), where(condition, self.low, other.low))
 
-    def __add__(self, other: Operand) -> "Pair":
+    def __neg__(self) -> "Pair":
+        return Pair(-self.high, -self.low)
+
+    def __add__(self, other: "Pair | Operand") -> "Pair":
+        if isinstance(other, Pair):
+            return Pair(self.high, self.low + other.low) + other.high
         total = exact_sum(self.high, other)
         return Pair(total.high, total.low + self.low)
 

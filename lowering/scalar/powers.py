@@ -3,10 +3,9 @@
 import math
 
 from cubelet.core.dtypes import F32, F64
-from cubelet.lowering.scalar.coefficients import POW_LOG, SHORT_EXP2, SHORT_LOG2, TWO_THIRDS
+from cubelet.lowering.scalar.coefficients import SHORT_EXP2, SHORT_LOG2
 from cubelet.lowering.scalar.exponentials import exp_of_pair
-from cubelet.lowering.scalar.logarithms import add_octaves, decompose, is_unusual
-from cubelet.lowering.scalar.pairs import Pair, ordered_sum
+from cubelet.lowering.scalar.logarithms import decompose, extended_log, is_unusual
 from cubelet.lowering.scalar.values import (
     Value,
     apply,
@@ -23,7 +22,10 @@ from cubelet.lowering.scalar.values import (
 @shared
 def pow(x: Value, y: Value) -> Value:
     n, f = decompose(abs(x))
-    magnitude = _in_f64(n.to(F64), f.to(F64), y.to(F64)) if x.dtype is F32 else _in_pairs(n, f, y)
+    if x.dtype is F32:
+        magnitude = _in_f64(n.to(F64), f.to(F64), y.to(F64))
+    else:
+        magnitude = exp_of_pair(extended_log(n, f) * y)
     special = is_unusual(x) | ~apply("is_finite", y)
     return patch(special, magnitude, lambda: _special_cases(x, y, magnitude))
 
@@ -34,17 +36,6 @@ def _in_f64(n: Value, f: Value, y: Value) -> Value:
     rounded = power + y.format.rounder
     significand = polynomial(power - (rounded - y.format.rounder), (1, *SHORT_EXP2[F64]))
     return (significand.bits + (rounded.bits << y.format.fraction_bits)).view(F64).to(F32)
-
-
-def _in_pairs(n: Value, f: Value, y: Value) -> Value:
-    s = Pair(f, f.like(0)) / ordered_sum(2, f)
-    square = s * s
-    two_thirds = Pair.constant(TWO_THIRDS, f)
-    factor = ordered_sum(two_thirds.high, square.high * polynomial(square.high, POW_LOG[F64]))
-    series = square * s * Pair(factor.high, factor.low + two_thirds.low)
-    head = ordered_sum(2 * s.high, series.high)
-    logarithm = add_octaves(Pair(head.high, mul_add(2, s.low, head.low + series.low)), n)
-    return exp_of_pair(ordered_sum(logarithm.high, logarithm.low) * y)
 
 
 def _special_cases(x: Value, y: Value, magnitude: Value) -> Value:

@@ -3,7 +3,17 @@
 import math
 
 from cubelet.lowering.scalar.pairs import split
-from cubelet.lowering.scalar.values import Value, Values, apply, cold, mul_add, patch, shared, where
+from cubelet.lowering.scalar.values import (
+    Value,
+    Values,
+    apply,
+    cold,
+    flip_sign,
+    mul_add,
+    patch,
+    shared,
+    where,
+)
 
 
 def _quotient_bits(x: Value) -> int:
@@ -40,6 +50,14 @@ def _long_division(x: Value, y: Value) -> Value:
 
     defined = (x < math.inf) & (y > 0)
     return x.machine.while_any(lambda left: left >= y, step, [where(defined, x, math.nan)])[0]
+
+
+def nearest_rem(x: Value, y: Value) -> Value:
+    """Reducing by 2 y first tells whether the quotient is even, which decides a tie."""
+    size = abs(y)
+    left = rem(abs(x), size + size)
+    past_half, once = left + left > size, left - size
+    return flip_sign(where(past_half, where(once + once >= size, once - size, once), left), x)
 
 
 def _signs_differ(left: Value, y: Value) -> Value:

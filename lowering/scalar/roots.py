@@ -10,7 +10,10 @@ from cubelet.lowering.scalar.values import Value, apply, mul_add, shared, where
 
 
 def rsqrt(x: Value) -> Value:
-    """The CPU's own estimate is not used, because its bits differ from one maker to another."""
+    """This runs on the divider, beside the multiply-adds that Newton's method would compete with.
+
+    The CPU's own estimate is no choice: its bits differ from one maker to another.
+    """
     return 1 / apply("sqrt", x)
 
 

@@ -17,8 +17,8 @@ def _in_module(module: str, functions: str) -> dict[str, str]:
 # Expansions are named as `module:function`, so that a program imports only those that it uses.
 INTEGER_RULES = _in_module("integers", "div rem floor_div floor_mod ceil_div int_pow gcd sign")
 FLOAT_RULES = {
-    **_in_module("floats", "sign round_away next_after ldexp significand exponent"),
-    **_in_module("remainders", "rem floor_div floor_mod"),
+    **_in_module("floats", "min max sign round_away next_after ldexp significand exponent"),
+    **_in_module("remainders", "rem nearest_rem floor_div floor_mod"),
     **_in_module("roots", "rsqrt cbrt hypot"),
     **_in_module("exponentials", "exp exp2 exp10 expm1"),
     **_in_module("logarithms", "log log2 log10 log1p"),
@@ -27,6 +27,7 @@ FLOAT_RULES = {
     **_in_module("angles", "asin acos atan atan2"),
     **_in_module("hyperbolics", "sinh cosh tanh asinh acosh atanh"),
     **_in_module("error_functions", "erf erfc"),
+    **_in_module("gamma_functions", "gamma lgamma"),
 }
 
 _MOVE_BITS = frozenset({"copy", "bitcast", "where"})

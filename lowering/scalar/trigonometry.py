@@ -131,7 +131,7 @@ def _reduce_large(x: Value) -> tuple[Value, Pair]:
     return _narrowed(turns, rest.rounded()) if x.dtype is F32 else (turns, rest)
 
 
-def _sine_and_cosine(x: Pair) -> tuple[Pair, Pair]:
+def sine_and_cosine(x: Pair) -> tuple[Pair, Pair]:
     """For |x| up to pi / 4. The low parts are not small yet."""
     square, dtype = exact_product(x.high, x.high), x.high.dtype
     z = square.high
@@ -147,7 +147,7 @@ def _negated_if(bit: Value, x: Value) -> Value:
 
 
 def _sine(turns: Value, rest: Pair) -> Value:
-    sine, cosine = _sine_and_cosine(rest)
+    sine, cosine = sine_and_cosine(rest)
     return _negated_if(turns >> 1, where((turns & 1).eq(0), sine.rounded(), cosine.rounded()))
 
 
@@ -156,6 +156,6 @@ def _cosine(turns: Value, rest: Pair) -> Value:
 
 
 def _tangent(turns: Value, rest: Pair) -> Value:
-    sine, cosine = (ordered_sum(part.high, part.low) for part in _sine_and_cosine(rest))
+    sine, cosine = (ordered_sum(part.high, part.low) for part in sine_and_cosine(rest))
     even = (turns & 1).eq(0)
     return _negated_if(turns, (sine.where(even, cosine) / cosine.where(even, sine)).rounded())

@@ -170,12 +170,12 @@ def mul_add(x: Operand, y: Operand, z: Operand) -> Value:
     return apply("mul_add", x, y, z)
 
 
-def at_most(x: Value, limit: float) -> Value:
+def at_most(x: Value, limit: Operand) -> Value:
     """One instruction on x86. NaN stays NaN."""
     return where(x > limit, limit, x)
 
 
-def at_least(x: Value, limit: float) -> Value:
+def at_least(x: Value, limit: Operand) -> Value:
     return where(x < limit, limit, x)
 
 
@@ -189,7 +189,7 @@ def flip_sign(x: Value, source: Value) -> Value:
     return (x.bits ^ (source.bits & -(1 << x.dtype.bits - 1))).view(x.dtype)
 
 
-def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def polynomial(x: Value, coefficients: Sequence[Operand]) -> Value:
     """Horner's rule. The constant term comes first."""
     total = x.like(coefficients[-1])
     for coefficient in coefficients[-2::-1]:
@@ -217,9 +217,17 @@ def patch(condition: Value, value: Value, replacement: Callable[[], Value]) -> V
 
 def shared(function: Expansion) -> Expansion:
     """Marks a long expansion: it is built once for each type and width, and LLVM inlines it."""
-    return wraps(function)(lambda *values: values[0].machine.call(function, values, cold=False))
+    return _as_call(function, cold=False)
 
 
 def cold(function: Expansion) -> Expansion:
     """Marks a long and rare expansion: it is compiled once, for one register, and is called."""
-    return wraps(function)(lambda *values: values[0].machine.call(function, values, cold=True))
+    return _as_call(function, cold=True)
+
+
+def _as_call(function: Expansion, cold: bool) -> Expansion:
+    @wraps(function)
+    def call(*operands: Value) -> Value:
+        return operands[0].machine.call(function, operands, cold)
+
+    return call

@@ -100,6 +100,16 @@ def test_narrow_floats_at_every_value_and_tie(dtype, cpu):
             check("cast", cpu, 8, (source, around), to=dtype)
 
 
+@pytest.mark.parametrize("function", ["min", "max"])
+def test_extremes_with_a_constant(function):
+    x, numbers, kernel = special_values(F32), [0.0, -0.0, 1.5, -np.inf, np.nan], Kernel(8)
+    lanes = kernel.input(F32)
+    for number in numbers:
+        kernel.output(kernel.compute(function, lanes, kernel.constant(number, F32)))
+    for number, actual in zip(numbers, kernel.run("host", x), strict=True):
+        assert_same_bits(actual, SCALAR_OPS[function].evaluate([x, np.float32(number)], F32), [x])
+
+
 @pytest.mark.parametrize("cpu", RUNNABLE_CPUS)
 @pytest.mark.parametrize("dtype", [F32, F64], ids=str)
 def test_remainders_of_near_multiples(dtype, cpu):
