@@ -1,6 +1,7 @@
 """Which functions are pure helpers, and which can call themselves."""
 
 from graphlib import CycleError, TopologicalSorter
+from typing import cast
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import ModuleOp, VectorType
@@ -13,6 +14,8 @@ from cubelet.dialects.locations import source_of
 from cubelet.dialects.storage_types import ArrayType
 
 _TRANSPARENT = (scf.IfOp, scf.WhileOp, func.CallOp, func.ReturnOp)
+# Helpers that each call the next twice would otherwise grow exponentially.
+_MAX_INLINED_OPS = 2000
 
 
 def is_entry(function: func.FuncOp) -> bool:
@@ -34,30 +37,35 @@ class CallGraph:
         }
         self.helpers: set[Operation] = set()
         """Functions of scalars and vectors that have no effects and cannot fail."""
+        self.inlined: dict[Operation, int] = {}
+        """The helpers to inline, each with the number of ops that it then brings."""
         self.recursive: set[Operation] = set()
         """At least one function of each cycle of calls."""
 
-        callees: dict[Operation, set[Operation]] = {}
-        pure: set[Operation] = set()
-        for function in self._by_name.values():
-            if isinstance(function, func.FuncOp):
-                ops = list(function.body.walk())
-                callees[function] = {self.callee(op) for op in ops if isinstance(op, func.CallOp)}
-                if _may_be_helper(function, ops):
-                    pure.add(function)
-        for function in self._callees_first(callees):
-            if function in pure and function in callees and callees[function] <= self.helpers:
+        bodies = {
+            f: list(f.walk())[1:] for f in self._by_name.values() if isinstance(f, func.FuncOp)
+        }
+        callees = {
+            function: [self.callee(op) for op in ops if isinstance(op, func.CallOp)]
+            for function, ops in bodies.items()
+        }
+        for function in self._callees_first(dict(callees)):
+            called, ops = callees[function], bodies[function]
+            if self.helpers.issuperset(called) and _may_be_helper(function, ops):
                 self.helpers.add(function)
+                size = len(ops) + sum(self.inlined.get(callee, 0) for callee in called)
+                if size <= _MAX_INLINED_OPS and "cold" not in function.attributes:
+                    self.inlined[function] = size
 
     def find(self, user: Operation, name: str) -> simd.FuncOp | func.FuncOp:
         if name not in self._by_name:
             raise CompileError(f"'{name}' has no body that can be compiled", source_of(user))
         return self._by_name[name]
 
-    def callee(self, call: func.CallOp) -> simd.FuncOp | func.FuncOp:
-        return self.find(call, call.callee.string_value())
+    def callee(self, call: func.CallOp) -> func.FuncOp:
+        return cast(func.FuncOp, self.find(call, call.callee.string_value()))
 
-    def _callees_first(self, callees: dict[Operation, set[Operation]]) -> list[Operation]:
+    def _callees_first(self, callees: dict[func.FuncOp, list[func.FuncOp]]) -> list[func.FuncOp]:
         """Take a function out of each cycle, and sort the rest."""
         while True:
             try:

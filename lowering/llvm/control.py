@@ -23,14 +23,6 @@ from cubelet.lowering.llvm.writer import Join, Value, integer, pointer
 
 _MAX_UNROLL = 64
 
-# To the loop around a call, this touches no array and clobbers no register.
-_POLL = """\
-define internal preserve_allcc void @poll(ptr %thread, ptr %status) cold noinline optnone #0 {
-  %outcome = call i32 @cubelet_poll(ptr %thread)
-  store i32 %outcome, ptr %status, align 4
-  ret void
-}"""
-
 
 def _join_for(fn: Function, stem: str, values: Sequence[SSAValue]) -> Join:
     return fn.join(stem, fn.part_types((value.type for value in values), held=True))
@@ -102,12 +94,9 @@ def _poll(fn: Function, countdown: Value) -> None:
     due, later = fn.fork(fn.compare("eq", left, integer(0)), expected=False)
     fn.enter(due)
     fn.store(integer(abi.POLL_INTERVAL), countdown, "align 8")
-    fn.program.runtime_function("cubelet_poll")
-    fn.program.definitions["poll"] = _POLL
-    status = fn.buffer("status", 4)
-    effects = "memory(argmem: readwrite, inaccessiblemem: readwrite)"
-    fn.do(f"call preserve_allcc void @poll({THREAD}, {status}) {effects}")
-    fn.pass_on(fn.load("i32", None, status, "align 4"))
+    callee = fn.program.runtime_function("cubelet_poll")
+    effects = "memory(argmem: readwrite, inaccessiblemem: readwrite)"  # It touches no array.
+    fn.pass_on(fn.let("i32", None, f"call i32 @{callee}({THREAD}) cold {effects}"))
     fn.jump(later)
     fn.enter(later)
 
@@ -121,7 +110,7 @@ def emit_blocks(fn: Function, region: Region, end: Join) -> None:
 
     def branch(to: Block, arguments: Sequence[SSAValue]) -> None:
         parts = fn.parts(arguments, held=True)
-        if to in entered and not fn.is_helper:
+        if to in entered:
             _poll(fn, _new_countdown(fn))
         fn.jump(joins[to], parts)
 
@@ -173,7 +162,6 @@ def call(fn: Function, callee: func.FuncOp, arguments: Sequence[Value]) -> list[
 @rule(func.CallOp)
 def emit_call(fn: Function, op: func.CallOp) -> None:
     callee = fn.program.calls.callee(op)
-    assert isinstance(callee, func.FuncOp)
     if isinstance(fn.op, simd.FuncOp) and callee not in fn.program.calls.helpers:
         raise CompileError(
             f"a kernel cannot call '{callee.sym_name.data}'",

@@ -34,10 +34,15 @@ def emit_function(program: Program, op: func.FuncOp) -> None:
             _return(fn, fields, [_OK, *values] if exit is end and not fn.is_helper else values)
 
     listed = ", ".join(map(str, parameters if fn.is_helper else [THREAD, *parameters]))
-    inlining = "cold noinline " if "cold" in op.attributes else "alwaysinline " * fn.is_helper
+    attributes = ["cold"] * ("cold" in op.attributes)
+    if fn.is_helper:
+        attributes += [
+            "alwaysinline" if op in program.calls.inlined else "noinline",
+            "memory(none)",
+        ]
     linkage = "" if fn.is_helper and is_public(op) else "internal "
     symbol = program.symbol(op)
-    header = f"{linkage}{struct_of(fields)} @{symbol}({listed}) {inlining}#0"
+    header = f"{linkage}{struct_of(fields)} @{symbol}({listed}) {' '.join([*attributes, '#0'])}"
     program.definitions[symbol] = fn.definition(header)
 
 

@@ -3,6 +3,7 @@
 from xdsl.ir import SSAValue
 
 from cubelet.core.dtypes import DType
+from cubelet.core.target import Target
 from cubelet.dialects import simd
 from cubelet.dialects.types import item_of
 from cubelet.lowering.llvm.arrays import from_memory, to_memory
@@ -30,20 +31,26 @@ def emit_gather(fn: Function, op: simd.GatherOp) -> None:
 
 
 def _gather(fn: Function, place: Place, indices: Value, mask: Value | None) -> Value:
-    width, target = indices.lanes, fn.target
-    if place.dtype.size >= 4 and width >= 4 and "avx2" in target.features:
-        if target.vector_bytes == 64:
-            zeros = Value(place.element, width, "zeroinitializer")
-            operands = f"{_addresses(fn, place, indices)}, {_or_all(mask, width)}, {zeros}"
-            call = f"call {zeros.type} @llvm.masked.gather({operands}){place.tag}"
-            return fn.let(place.element, width, call)
-        if target.cpu not in _SLOW_GATHERS:
+    width = indices.lanes
+    if _hardware_gather_wins(fn.target, place.dtype, width, is_masked=mask is not None):
+        if fn.target.vector_bytes < 64:
             return _gather_with_avx2(fn, place, indices, _or_all(mask, width))
+        zeros = Value(place.element, width, "zeroinitializer")
+        operands = f"{_addresses(fn, place, indices)}, {_or_all(mask, width)}, {zeros}"
+        call = f"call {zeros.type} @llvm.masked.gather({operands}){place.tag}"
+        return fn.let(place.element, width, call)
     if width > _MAX_UNROLLED_LANES:
         buffer = Place(fn.buffer("lanes", width * place.dtype.size), place.dtype)
         _loop_over_lanes(fn, place, indices, mask, buffer, storing=False)
         return buffer.load(fn, width)
     return fn.pack([lane.load(fn) for lane in _lane_places(fn, place, indices, mask)])
+
+
+def _hardware_gather_wins(target: Target, dtype: DType, width: int, is_masked: bool) -> bool:
+    """On Zen 3, scalar loads take two thirds of a gather's time, or as long if they need a mask."""
+    if dtype.size < 4 or width < 8 or "avx2" not in target.features or target.cpu in _SLOW_GATHERS:
+        return False
+    return is_masked or width > _MAX_UNROLLED_LANES or not target.cpu.startswith("znver")
 
 
 def _gather_with_avx2(fn: Function, place: Place, indices: Value, mask: Value) -> Value:

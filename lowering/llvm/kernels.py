@@ -38,8 +38,10 @@ def emit_kernel(program: Program, op: simd.FuncOp) -> abi.Entry:
     )
 
     symbol, cost = program.symbol(op), estimate_cost(program, op)
+    # Left alone, LLVM may spill vectors to a stack on which they straddle cache lines.
+    alignment = f"alignstack({program.target.vector_bytes})"
     program.definitions[symbol] = (
-        fn.definition(f"internal i32 @run.{symbol}({_PARAMETERS}) #0")
+        fn.definition(f"internal i32 @run.{symbol}({_PARAMETERS}) {alignment} #0")
         + f"\n\n@{symbol} = global {abi.KERNEL_RECORD_TYPE} {{ ptr @run.{symbol},"
         f" i64 {fn.scratch_bytes}, i64 {cost}, [5 x i64] zeroinitializer }}, align 64"
     )

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 OpT = TypeVar("OpT", bound=Operation)
 Rule = Callable[["Function", OpT], None]
 
-RULES: dict[type[Operation], Rule[Any]] = {}
+RULES: dict[type[Operation], Callable[[Any, Any], None]] = {}
 
 
 def rule(*op_types: type[OpT]) -> Callable[[Rule[OpT]], Rule[OpT]]:

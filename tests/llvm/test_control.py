@@ -253,3 +253,43 @@ def test_llvm_errors_are_ours():
         machine.compile_object("define i32 @f() { ret i32 %missing }", host_target())
     with pytest.raises(CompileError, match="cannot be loaded"):
         machine.link(b"not an object file", ["f"])
+
+
+def test_nested_helpers_do_not_grow_exponentially():
+    text = """func.func private @f0(%x: i64) -> i64 {
+      %square = simd.compute mul %x, %x : i64
+      %y = simd.compute xor %square, %x : i64
+      func.return %y : i64
+    }"""
+    for level in range(1, 15):
+        text += f"""func.func {"private" * (level < 14)} @f{level}(%x: i64) -> i64 {{
+          %y = func.call @f{level - 1}(%x) : (i64) -> i64
+          %z = func.call @f{level - 1}(%y) : (i64) -> i64
+          func.return %z : i64
+        }}"""
+    emitted = emitter.emit_module(lowered(text, "host"), host_target()).text
+    assert machine.optimized_text(emitted, host_target()).count(" mul ") < 2000
+
+
+@pytest.mark.parametrize("width", [8, 32])
+def test_vectors_survive_a_poll(width):
+    V = f"vector<{width}xi64>"
+    native = Native(f"""simd.func @k(%y: {INTS}, %n: i64) cube_dim [1] {{
+      {NUMBERS}
+      %start = simd.load %y[%c0] : {INTS} -> {V}
+      %i, %end = scf.while (%a = %c0, %v = %start) : (i64, {V}) -> (i64, {V}) {{
+        %more = simd.compute ne %a, %n : i64
+        scf.condition(%more) %a, %v : i64, {V}
+      }} do {{
+      ^body(%k: i64, %w: {V}):
+        %next = simd.compute add %k, %c1 : i64
+        %sum = simd.compute add %w, %start : {V}
+        scf.yield %next, %sum : i64, {V}
+      }}
+      simd.store %y[%c0], %end : {INTS}, {V}
+      simd.return
+    }}""")
+    y, native.polls_left = np.arange(width), 10
+    native.launch("k", y, 2 * abi.POLL_INTERVAL)
+    assert native.polls_left == 8
+    np.testing.assert_array_equal(y, np.arange(width) * (2 * abi.POLL_INTERVAL + 1))
