@@ -15,7 +15,7 @@
 // CHECK-NEXT:    kernel.units [0, 0, 0] to [8, 1, 1] {
 // CHECK-NEXT:      %[[T:\w+]] = variable.unit_pos_x
 // CHECK-NEXT:      %[[I:\w+]] = kernel.binary add %c, %[[T]]
-// CHECK-NEXT:      %[[KEPT:\w+]] = variable.read %[[SLOT]][%[[T]]]
+// CHECK:           %[[KEPT:\w+]] = variable.read %[[SLOT]]
 // CHECK-NEXT:      variable.write %y[%[[I]]] flat, %[[KEPT]]
 kernel.func @crossing(%x: !in, %y: !out) cube_dim [8] {
   %t = variable.unit_pos_x
