@@ -1,7 +1,12 @@
 """The errors that users see."""
 
 import linecache
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import wraps
+from typing import NamedTuple, ParamSpec, TypeVar
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 
 class SourceLocation(NamedTuple):
@@ -41,8 +46,26 @@ class Error(Exception):
         return "\n".join([*lines, self.remedy] if self.remedy else lines)
 
 
+def without_our_frames(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Make the traceback of an `Error` from `function` end at the user's call."""
+
+    @wraps(function)
+    def wrapper(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
+        try:
+            return function(*args, **kwargs)
+        except Error as error:
+            error.__traceback__ = None
+            raise  # A bare raise does not add this frame again.
+
+    return wrapper
+
+
 class CompileError(Error):
     """A program that cannot be compiled."""
+
+
+class ArgumentError(Error, TypeError, ValueError):
+    """An argument, a grid or an option that cannot be accepted."""
 
 
 class KernelError(Error):

@@ -1,0 +1,127 @@
+"""What the runtime asks of the compiler. It imports xDSL, so a cache hit never imports it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr
+from xdsl.ir import Attribute, Operation
+
+from cubelet.core.abi import Artefact, Entry, Parameter
+from cubelet.core.arrays import ArraySpec
+from cubelet.core.dtypes import DType
+from cubelet.core.errors import ArgumentError
+from cubelet.core.plugins import installed
+from cubelet.core.target import find_target
+from cubelet.dialects.context import to_text
+from cubelet.dialects.entry import EntryOp
+from cubelet.dialects.storage_types import ArrayType
+from cubelet.dialects.types import find_item
+from cubelet.lowering import pipeline
+from cubelet.lowering.llvm import emitter, machine
+from cubelet.passes.remarks import collect_remarks
+from cubelet.runtime.grids import Grid
+from cubelet.runtime.program import runnable_target
+from cubelet.runtime.settings import Settings
+
+
+def _lower(module: ModuleOp, stage: str, settings: Settings) -> None:
+    pipeline.lower(module, stage, pipeline.Options(cpu=settings.cpu, sanitize=settings.sanitize))
+
+
+def compile_module(module: ModuleOp, settings: Settings) -> Artefact:
+    """Machine code for this CPU, from a module of any level, which is used up."""
+    target = runnable_target(settings.cpu)
+    _lower(module, "llvm", settings)
+    return emitter.build_artefact(module, target)
+
+
+def may_use_plug_ins(module: ModuleOp) -> bool:
+    """If so, its code is not cached: keys do not cover the sources of other packages."""
+    dialects = {op.dialect_name() for op in module.walk()}
+    return any(plugin.scalar_ops or dialects & {*plugin.dialects} for plugin in installed())
+
+
+def stage_text(module: ModuleOp, stage: str, settings: Settings) -> str:
+    """The module at a dialect's level, as LLVM IR or as assembly. The module is used up."""
+    stages = [*pipeline.LEVELS, "llvm", "asm"]
+    present = {op.dialect_name() for op in module.walk()}
+    stages = stages[next((n for n, level in enumerate(stages) if level in present), 0) :]
+    if stage not in stages:
+        raise ArgumentError(f"the stage must be one of {', '.join(stages)}, not {stage!r}")
+    _lower(module, stage, settings)
+    if stage in pipeline.LEVELS:
+        return to_text(module)
+    target = find_target(settings.cpu)
+    text = emitter.emit_module(module, target).text
+    return text if stage == "llvm" else machine.compile_assembly(text, target)
+
+
+def explain(module: ModuleOp, settings: Settings) -> str:
+    """What each entry point is specialised on, and what the passes did. The module is used up."""
+    target = find_target(settings.cpu)
+    with collect_remarks() as remarks:
+        _lower(module, "llvm", settings)
+    lines = [f"CPU: {target.cpu}, with vectors of {target.vector_bytes} bytes"]
+    for entry in emitter.emit_module(module, target).entries:
+        if entry.cube_dim:
+            lines.append(
+                f"kernel {entry.name}: cube dim {entry.cube_dim}, "
+                f"{entry.scratch_bytes} bytes of scratch for each thread"
+            )
+        else:
+            lines.append(f"function {entry.name}:")
+        lines += [f"  {name}: {_describe(type)}" for name, type in entry.parameters]
+    return "\n".join([*lines, *map(str, remarks)]) + "\n"
+
+
+def _describe(type: DType | ArraySpec) -> str:
+    if isinstance(type, DType):
+        return type.name
+    shape = ", ".join("?" if extent is None else str(extent) for extent in type.shape)
+    item = f"{type.dtype}x{type.item_width}" if type.item_width else type.dtype
+    return f"{item}[{shape}], {type.layout}, {'written' if type.space == 'output' else 'only read'}"
+
+
+class Interpreted:
+    """A module that the reference interpreter runs, in place of a `Program`."""
+
+    def __init__(self, module: ModuleOp, settings: Settings) -> None:
+        if not any(op.dialect_name() in ("graph", "ssa", "expr") for op in module.walk()):
+            _lower(module, "kernel", settings)  # Ordinary MLIR becomes ours; ours stays as it is.
+        self.module, self.cpu = module, settings.cpu
+        self.entries = {entry.name: entry for entry in _entries(module)}
+
+    def run(self, entry: Entry, arguments: Sequence[Any], grid: Grid) -> Any:
+        from cubelet.interpreter import interpret
+
+        interpreter = interpret(self.module, self.cpu)
+        if entry.cube_dim:
+            return interpreter.launch(entry.name, grid.count, arguments, grid.shared_bytes)
+        results = interpreter.call(entry.name, arguments)
+        return results[0] if len(results) == 1 else results or None
+
+
+def _entries(module: ModuleOp) -> Iterator[Entry]:
+    for op in module.ops:
+        name, signature = op.get_attr_or_prop("sym_name"), op.get_attr_or_prop("function_type")
+        if not (isinstance(name, StringAttr) and op.regions and op.regions[0].blocks):
+            continue
+        values = op.regions[0].blocks[0].args
+        types = [type for value in values if (type := _plain_type(value.type))]
+        if isinstance(op, EntryOp):
+            parameters = tuple(map(Parameter, op.parameter_names, types))
+            yield Entry(name.data, "", parameters, cube_dim=op.cube_dim)
+        elif isinstance(signature, FunctionType) and len(types) == len(values) and _is_public(op):
+            names = [value.name_hint or f"arg{value.index}" for value in values]
+            yield Entry(name.data, "", tuple(map(Parameter, names, types)))
+
+
+def _is_public(op: Operation) -> bool:
+    return op.get_attr_or_prop("sym_visibility") in (None, StringAttr("public"))
+
+
+def _plain_type(type: Attribute) -> DType | ArraySpec | None:
+    if isinstance(type, ArrayType):
+        return type.data
+    item = find_item(type)
+    return item.dtype if item and item.width is None else None

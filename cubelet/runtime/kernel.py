@@ -1,0 +1,202 @@
+"""`@cubelet.kernel`: a Python function that compiles for each kind of call it gets."""
+
+import inspect
+import operator
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial, update_wrapper
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, overload
+
+from cubelet.core.abi import MAX_SUBCUBE_DIM
+from cubelet.core.errors import ArgumentError, without_our_frames
+from cubelet.frontends.capture import Capture, capture
+from cubelet.frontends.kernel.language import comptime_parameters
+from cubelet.runtime import cache
+from cubelet.runtime.arrays import Array
+from cubelet.runtime.binding import Binding
+from cubelet.runtime.calls import invoke
+from cubelet.runtime.grids import Grid, Triple, parse_grid
+from cubelet.runtime.launches import Launchable
+from cubelet.runtime.library import runtime
+from cubelet.runtime.pickling import reduce_decorated
+from cubelet.runtime.program import Program, runnable_target
+from cubelet.runtime.settings import Sanitize, Settings, environment_guards
+from cubelet.runtime.variants import Variants
+
+if TYPE_CHECKING:
+    from xdsl.dialects.builtin import ModuleOp
+
+    from cubelet.runtime.compiler import Interpreted
+
+MAX_SPECIALISATIONS = 256
+"""How many compiled forms one kernel keeps in memory."""
+
+_SIGNATURE_SOURCES = ("__code__", "__defaults__", "__kwdefaults__")
+
+
+class _Specialisation(NamedTuple):
+    code: "Program | Interpreted"
+    arrays: tuple[int | Array, ...]
+    """The captured arrays that it takes: a number in `Capture.arrays`, or a view of one of them."""
+    pinned: tuple[object, ...]
+    """Objects that it is only good for, and whose addresses its key holds."""
+
+
+class Kernel(Launchable):
+    """A kernel. `kernel[count, dim](*arguments)` runs it in `count` cubes of `dim` units each.
+
+    Each of the two is an integer or a tuple of up to three. A third entry gives the bytes of the
+    shared memory that is sized at launch.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        subcube_dim: int = 32,
+        checked: bool = True,
+        sanitize: Sanitize = False,
+        interpret: bool = False,
+        cpu: str = "",
+        typing: Literal["numpy", "numba"] = "numpy",
+    ) -> None:
+        super().__init__()
+        if isinstance(function, Kernel):
+            function = function.function
+        if not callable(function):
+            raise ArgumentError(
+                f"a kernel is made of a function, not of {type(function).__name__}",
+                remedy="Give options by name, as in @cb.kernel(checked=False).",
+            )
+        if type(subcube_dim) is not int or not 1 <= subcube_dim <= MAX_SUBCUBE_DIM:
+            raise ArgumentError(f"subcube_dim must be 1 to {MAX_SUBCUBE_DIM}, not {subcube_dim!r}")
+        self.__name__ = type(function).__name__
+        update_wrapper(self, function, updated=())
+        self.function = function
+        self.settings = Settings(cpu, sanitize, interpret)
+        self._language = {"subcube_dim": subcube_dim, "checked": bool(checked), "typing": typing}
+        self.options = self._language | self.settings._asdict()
+        self._indirect_variants: defaultdict[Triple, Variants] = defaultdict(Variants)
+        """For calls that Python has to rearrange first. They take a structure, then the leaves."""
+        self._specialisations: dict[tuple[Any, ...], _Specialisation] = {}
+        self._parameters: tuple[list[Any], inspect.Signature, frozenset[str]] | None = None
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise ArgumentError(
+            f"the kernel {self.__name__} needs a grid to run on",
+            remedy=f"Launch it as {self.__name__}[cube_count, cube_dim](...).",
+        )
+
+    def __repr__(self) -> str:
+        return f"<cubelet kernel {self.__name__}>"
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return reduce_decorated(self, self.function, partial(type(self), **self.options))
+
+    def _parse_grid(self, key: Any) -> Grid:
+        return parse_grid(key)
+
+    def module_for(self, dim: Triple, /, *args: Any, **kwargs: Any) -> "ModuleOp":
+        return self._build(dim, self._bind(args, kwargs))[0]
+
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Binding:
+        # Reloading a module in a notebook changes these in place.
+        sources = [getattr(self.function, name, None) for name in _SIGNATURE_SOURCES]
+        if self._parameters is None or not all(map(operator.is_, sources, self._parameters[0])):
+            signature = inspect.signature(self.function)
+            self._parameters = sources, signature, comptime_parameters(self.function)
+        return Binding(self.__name__, *self._parameters[1:], args, kwargs)
+
+    def _build(self, dim: Triple, call: Binding) -> tuple["ModuleOp", tuple[Array, ...]]:
+        from cubelet.frontends.kernel.build import build_kernel
+
+        return build_kernel(self.function, call.argument_types(), dim, **self._language)
+
+    @without_our_frames
+    def _miss(self, grid: Grid, /, *args: Any, **kwargs: Any) -> None:
+        call = self._bind(args, kwargs)
+        is_flat = len(args) <= len(call.leaves) and all(map(operator.is_, args, call.leaves))
+        if is_flat and not kwargs:
+            given, defaults = call.leaves[: len(args)], call.leaves[len(args) :]
+            self._run(grid, call, self._variants[grid.dim], given, defaults)
+            return
+        variants, given = self._indirect_variants[grid.dim], [call.structure, *call.leaves]
+        route = variants.route(lambda *_: self._run(grid, call, variants, given, []), grid)
+        runtime().dispatch(route, *given)
+
+    def _run(
+        self, grid: Grid, call: Binding, variants: Variants, given: list[Any], defaults: list[Any]
+    ) -> None:
+        """Find or compile the code for a call, run it, and leave a variant for such calls."""
+        captured = capture(self.function, call.argument_types())
+        found = self._specialise(grid.dim, call, captured)
+        arrays = [captured.arrays[a] if isinstance(a, int) else a for a in found.arrays]
+        first_leaf = len(given) + len(defaults) - len(call.leaves)
+        invoke(
+            found.code,
+            next(iter(found.code.entries.values())),
+            grid,
+            given,
+            variants,
+            bound=[*defaults, *arrays],
+            constants={*range(first_leaf), *(first_leaf + place for place in call.constants)},
+            guards=[*captured.guards, *environment_guards()],
+            extents=call.open_extents(),
+        )
+
+    def _specialise(self, dim: Triple, call: Binding, captured: Capture) -> _Specialisation:
+        settings = self.settings.with_environment()
+        key = captured.key, dim, settings
+        # A view that the front end took of a captured array is good for that very array only.
+        pinned_key = *key, *map(id, captured.arrays)
+        known = self._specialisations
+        if found := known.get(key) or known.get(pinned_key):
+            return found
+        with cache.COMPILE_LOCK:
+            if found := known.get(key) or known.get(pinned_key):
+                return found
+            code, arrays = self._compile(dim, call, captured, settings)
+            pinned = captured.opaque
+            if not all(isinstance(array, int) for array in arrays):
+                key, pinned = pinned_key, pinned + captured.arrays
+            if len(known) >= MAX_SPECIALISATIONS:
+                del known[next(iter(known))]
+            known[key] = _Specialisation(code, arrays, pinned)
+            return known[key]
+
+    def _compile(
+        self, dim: Triple, call: Binding, captured: Capture, settings: Settings
+    ) -> tuple["Program | Interpreted", tuple[int | Array, ...]]:
+        key = None
+        if not settings.interpret and not captured.opaque:
+            target = runnable_target(settings.cpu)
+            key = cache.make_key(target, "kernel", captured.key, dim, settings, self._language)
+            if stored := cache.load(key):
+                return Program(stored[0]), stored[1]
+        from cubelet.runtime.compiler import Interpreted, compile_module
+
+        module, used = self._build(dim, call)
+        numbers = {id(array): number for number, array in enumerate(captured.arrays)}
+        arrays = tuple(numbers.get(id(array), array) for array in used)
+        if settings.interpret:
+            return Interpreted(module, settings), arrays
+        artefact = compile_module(module, settings)
+        if key and all(isinstance(array, int) for array in arrays):
+            cache.store(key, (artefact, arrays))
+        return Program(artefact), arrays
+
+
+@overload
+def kernel(function: Callable[..., Any], /, **options: Any) -> Kernel: ...
+@overload
+def kernel(**options: Any) -> Callable[[Callable[..., Any]], Kernel]: ...
+def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Make a `Kernel` of a function, as `@kernel` or as `@kernel(checked=False)`.
+
+    subcube_dim: the units in a subcube, from 1 to 64; 32 by default.
+    checked: whether indices are checked, as they are by default.
+    sanitize: whether to look for races and unwritten memory; "nan" also traps the first NaN.
+    interpret: whether the reference interpreter runs it.
+    cpu: the CPU to compile for, such as "x86-64-v3"; this machine's by default.
+    """
+    return partial(Kernel, **options) if function is None else Kernel(function, **options)

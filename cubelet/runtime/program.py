@@ -1,0 +1,36 @@
+"""Compiled code in this process."""
+
+import struct
+from functools import partial
+
+from cubelet.core.abi import Artefact
+from cubelet.core.errors import Error
+from cubelet.core.target import Target, find_target
+from cubelet.runtime import reports
+from cubelet.runtime.library import runtime
+
+MISMATCH = "mismatch"
+"""The fault by which a host function declines its arguments, before it has had any effect."""
+
+
+class Program:
+    """A linked artefact. Its code is unloaded once no variant of it is left."""
+
+    def __init__(self, artefact: Artefact) -> None:
+        self.entries = {entry.name: entry for entry in artefact.entries}
+        self.library = runtime().link(artefact.object, [e.symbol for e in artefact.entries])
+        sites = artefact.sites
+        sizes = [-1 if site.fault == MISMATCH else len(site.dtypes) for site in sites]
+        self.site_sizes = struct.pack(f"{len(sizes)}q", *sizes)
+        self.print_backlog = partial(reports.print_backlog, sites)
+        self.describe_fault = partial(reports.describe_fault, sites)
+
+
+def runnable_target(cpu: str = "") -> Target:
+    """As `find_target`, but it refuses a CPU whose code would crash this one."""
+    if not (target := find_target(cpu)).runs_here:
+        raise Error(
+            f"this machine cannot run code for the CPU {target.cpu!r}",
+            remedy="Unset CUBELET_CPU, or only look at the code with .ir(..., stage='asm').",
+        )
+    return target
