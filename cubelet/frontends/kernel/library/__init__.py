@@ -1,0 +1,10 @@
+"""The functions, attributes and methods that every kernel can use. Importing registers them."""
+
+from cubelet.frontends.kernel.library import (
+    conversions,
+    cube,
+    mathematics,
+    matrix,
+    python,
+    views,
+)

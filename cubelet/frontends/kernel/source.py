@@ -1,0 +1,148 @@
+"""Finds the syntax tree of a live function, and checks that it is still what Python runs."""
+
+import ast
+import dis
+import linecache
+import os
+import sys
+from collections.abc import Iterator
+from functools import lru_cache
+from types import CodeType, FunctionType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from xdsl.dialects.builtin import FileLineColLoc
+
+from cubelet.core.errors import CompileError, SourceLocation
+from cubelet.dialects.locations import location_attr
+
+Definition = ast.FunctionDef | ast.Lambda
+
+# Instructions that are the same however the surrounding module is compiled. Calls and jumps
+# differ between a file and a notebook's cell.
+_TELLING = frozenset(
+    code
+    for name, code in dis.opmap.items()
+    if code in (*dis.haslocal, *dis.hasconst, *dis.hasfree)
+    or name.startswith(("BINARY_", "UNARY_", "COMPARE_", "STORE_", "IS_", "CONTAINS_", "RETURN_"))
+)
+
+
+class Source:
+    """The text of one file, notebook cell or string."""
+
+    def __init__(self, file: str, text: str) -> None:
+        self.file = file
+        self.lines = text.split("\n")
+        self.tree = ast.parse(text, file)
+        self._locations: dict[tuple[int, int], FileLineColLoc] = {}
+
+    def location(self, node: Any) -> FileLineColLoc:
+        line, offset = key = node.lineno, node.col_offset
+        if (location := self._locations.get(key)) is None:
+            column = len(self.lines[line - 1].encode()[:offset].decode()) + 1  # From bytes.
+            location = self._locations[key] = location_attr(SourceLocation(self.file, line, column))
+        return location
+
+    def definitions_at(self, line: int) -> Iterator[Definition]:
+        pending: list[ast.AST] = [self.tree]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, ast.stmt) and not _first_line(node) <= line <= (
+                node.end_lineno or 0
+            ):
+                continue
+            if isinstance(node, Definition) and _first_line(node) == line:
+                yield node
+            pending.extend(ast.iter_child_nodes(node))
+
+
+def _first_line(node: ast.stmt | ast.expr) -> int:
+    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+
+
+@lru_cache(maxsize=64)
+def _parse(file: str, text: str) -> Source | None:
+    try:
+        return Source(file, text)
+    except (SyntaxError, ValueError):
+        return None
+
+
+def _outline(code: CodeType) -> tuple[object, ...]:
+    """What any edit that changes a function's meaning would also change."""
+    data = code.co_code
+    steps = [pair for pair in zip(data[::2], data[1::2], strict=True) if pair[0] in _TELLING]
+    constants = [_outline(c) if isinstance(c, CodeType) else repr(c) for c in code.co_consts]
+    return code.co_name, code.co_names, code.co_varnames, code.co_freevars, steps, constants
+
+
+def _compiles_to(node: Definition, code: CodeType) -> bool:
+    if any(name.startswith("@py") for name in code.co_names):  # pytest has rewritten its asserts.
+        return isinstance(node, ast.FunctionDef) and node.name == code.co_name
+    module = ast.parse(f"def outer({', '.join(code.co_freevars)}): pass")
+    outer = module.body[0]
+    assert isinstance(outer, ast.FunctionDef)
+    outer.body = [node if isinstance(node, ast.stmt) else ast.copy_location(ast.Expr(node), node)]
+    if code.co_name not in code.co_freevars and isinstance(node, ast.FunctionDef):
+        outer.body.insert(0, ast.copy_location(ast.Global([node.name]), node))
+    compiled = compile(module, "", "exec", dont_inherit=True)
+    (wrapper,) = _inner_code(compiled)
+    return any(_outline(inner) == _outline(code) for inner in _inner_code(wrapper))
+
+
+def _inner_code(code: CodeType) -> list[CodeType]:
+    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+
+
+def _texts_without_file(function: FunctionType) -> Iterator[str]:
+    """Where the text of a function from `python -c`, a redirected script or `exec` may still be."""
+    yield from sys.orig_argv
+    if function.__code__.co_filename == "<stdin>" and os.path.isfile("/dev/stdin"):
+        yield "".join(linecache.getlines("/dev/stdin"))
+    namespaces, frame = [function.__globals__], sys._getframe()
+    while frame is not None:
+        namespaces += (frame.f_locals, frame.f_globals)
+        frame = frame.f_back
+    for namespace in {id(namespace): namespace for namespace in namespaces}.values():
+        yield from (value for value in list(namespace.values()) if isinstance(value, str))
+
+
+def _candidates(function: FunctionType) -> Iterator[Source | None]:
+    code = function.__code__
+    file = code.co_filename
+    yield _parse(file, "".join(linecache.getlines(file, function.__globals__)))
+    linecache.checkcache(file)  # The module may have been edited and reloaded.
+    yield _parse(file, "".join(linecache.getlines(file, function.__globals__)))
+    for text in _texts_without_file(function):
+        if code.co_name.strip("<>") in text:
+            name = f"<source of {code.co_name} {hash(text) & 0xFFFFFF:06x}>"
+            if (source := _parse(name, text)) and any(source.definitions_at(code.co_firstlineno)):
+                linecache.cache[name] = len(text), None, text.splitlines(keepends=True), name
+                yield source
+
+
+# By file too, which code objects leave out of their comparison.
+_FOUND: WeakKeyDictionary[CodeType, dict[str, tuple[Source, Definition]]] = WeakKeyDictionary()
+
+
+def find_definition(function: FunctionType) -> tuple[Source, Definition]:
+    code = function.__code__
+    if code.co_filename in (found := _FOUND.setdefault(code, {})):
+        return found[code.co_filename]
+    for source in filter(None, _candidates(function)):
+        for node in source.definitions_at(code.co_firstlineno):
+            if _compiles_to(node, code):
+                return found.setdefault(code.co_filename, (source, node))
+    place = SourceLocation(code.co_filename, code.co_firstlineno)
+    if linecache.getlines(code.co_filename):
+        raise CompileError(
+            f"the source of '{code.co_name}' no longer matches the function",
+            place,
+            "Its file has changed since it was imported: reload the module, or restart Python.",
+        )
+    raise CompileError(
+        f"cannot find the source of '{code.co_name}'",
+        place,
+        "Define it in a file or a notebook. With exec, keep the text in a variable until launch.",
+    )
