@@ -10,7 +10,7 @@ from cubelet.core.errors import Error, SourceLocation
 
 class Diagnostic(NamedTuple):
     severity: str
-    """`error` or `remark`."""
+    """`error`, `warning` or `remark`."""
     message: str
     location: SourceLocation | None = None
     remedy: str | None = None
@@ -30,6 +30,8 @@ def exit_status(run: Callable[[], int | None]) -> int:
         return run() or 0
     except Error as error:
         Diagnostic.of(error).report()
+    except MemoryError:
+        Diagnostic("error", "out of memory").report()
     except BrokenPipeError:
         sys.stdout = None  # The reader has left, so the flush at exit would fail too.
     except OSError as error:

@@ -20,13 +20,14 @@ from xdsl.xdsl_opt_main import VersionAction, xDSLOptMain
 
 from cubelet.core import plugins
 from cubelet.core.errors import CompileError, Error
-from cubelet.dialects.context import decode, make_context, parse, read_source, to_text, with_plugins
+from cubelet.dialects.context import make_context, parse, to_text, with_plugins
 from cubelet.dialects.locations import source_of
+from cubelet.dialects.verify import verify
 from cubelet.lowering import debugging, pipeline
 from cubelet.passes.remarks import collect_remarks
 from cubelet.tools import pipelines
 from cubelet.tools.diagnostics import Diagnostic, exit_status, unmet_expectations
-from cubelet.tools.options import add_input_arguments
+from cubelet.tools.options import add_input_arguments, read_input
 from cubelet.tools.targets import TARGETS
 from cubelet.tools.universe import UNIVERSE
 
@@ -109,8 +110,7 @@ class CubeletOptMain(xDSLOptMain):
         if self.args.list_passes:
             self.list_passes()
             return 0
-        name = "<stdin>" if self.args.input_file == "-" else self.args.input_file
-        text = decode(sys.stdin.buffer.read(), name) if name == "<stdin>" else read_source(name)
+        text, name = read_input(self.args.input_file)
         if self.args.run_reproducer:
             self.read_reproducer(text, name)
         outputs, failed = [], False
@@ -170,6 +170,7 @@ class CubeletOptMain(xDSLOptMain):
         if self.args.check_each_pass:
             from cubelet.tools.checking import ResultChecker
 
+            verify(module)
             checker = ResultChecker(module, self.args)
         debugger.run(self.ctx, module, passes, checker)
         if self.target.name == "mlir":

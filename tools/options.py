@@ -1,6 +1,22 @@
-"""The options that say how to run a program, which `cubelet-opt` and `cubelet-run` share."""
+"""What the command lines of `cubelet-opt` and `cubelet-run` share."""
 
 import argparse
+import sys
+
+from cubelet.dialects.context import decode, read_source
+
+
+def read_input(path: str) -> tuple[str, str]:
+    """The text of a file, or for `-` of standard input, and its name in messages."""
+    if path == "-":
+        return decode(sys.stdin.buffer.read(), "<stdin>"), "<stdin>"
+    return read_source(path), path
+
+
+def _natural(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 0 up")
+    return int(text)
 
 
 def _grid(text: str) -> tuple[int, int, int]:
@@ -15,5 +31,10 @@ def add_input_arguments(group: "argparse._ActionsContainer") -> None:
     add = group.add_argument
     add("--entry", help="the kernel or function to run; default: the only one, or @main")
     add("--count", type=_grid, default=(1, 1, 1), help="a kernel's cubes, such as 8 or 4x2")
-    add("--shared-bytes", type=int, default=0, help="for shared arrays that are sized at launch")
-    add("--seed", type=int, default=0, help="for random inputs")
+    add(
+        "--shared-bytes",
+        type=_natural,
+        default=0,
+        help="for shared arrays that are sized at launch",
+    )
+    add("--seed", type=_natural, default=0, help="for random inputs")

@@ -1,0 +1,88 @@
+"""`cubelet-run`: runs a kernel or a function of an IR file of any level.
+
+It prints the arrays that the program can write and the values that it returns, or saves them.
+"""
+
+import argparse
+import sys
+import zipfile
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cubelet.core.errors import Error
+from cubelet.dialects.context import parse
+from cubelet.dialects.verify import verify
+from cubelet.runtime.loading import Loaded, load, load_module
+from cubelet.tools import values
+from cubelet.tools.diagnostics import exit_status
+from cubelet.tools.options import add_input_arguments, read_input
+
+
+def call(program: Loaded, arguments: Sequence[Any], options: argparse.Namespace) -> dict[str, Any]:
+    """Launch or call the entry point, and give its `values.outcome`."""
+    entry = program.entry
+    if entry.cube_dim:
+        returned = program[options.count, entry.cube_dim, options.shared_bytes](*arguments)
+    else:
+        returned = program(*arguments)
+    return values.outcome(entry, arguments, returned)
+
+
+def _load(options: argparse.Namespace) -> Loaded:
+    settings = {"interpret": options.interpret, "sanitize": options.sanitize}
+    if options.file != "-":
+        return load(options.file, options.entry, **settings)
+    verify(module := parse(*read_input(options.file)))
+    return load_module(module, options.entry, **settings)
+
+
+def _save(path: str, found: Mapping[str, Any]) -> None:
+    if path.endswith(".npz"):
+        with zipfile.ZipFile(path, "w") as archive:  # `np.savez` reserves some names for itself.
+            for name, value in found.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                    np.save(file, value)
+    elif len(found) == 1:
+        np.save(path, *found.values())
+    else:
+        raise Error(f"there are {len(found)} outputs, so save them in an .npz file")
+
+
+def _run(options: argparse.Namespace) -> None:
+    if options.output and not options.output.endswith((".npy", ".npz")):
+        raise Error(f"{options.output} must end in .npy or .npz")
+    program, rng = _load(options), np.random.default_rng(options.seed)
+    given = values.assign(entry := program.entry, options.inputs)
+    if missing := [name for name, _ in entry.parameters if name not in given]:
+        example = f"Give each as NAME=VALUE, such as {missing[0]}=[1,2,3] or {missing[0]}=zeros:8."
+        raise Error(f"{entry.name} needs a value for {', '.join(missing)}", remedy=example)
+    arguments = [values.read_value(each, given[each.name], rng) for each in entry.parameters]
+    found = call(program, arguments, options)
+    if options.output:
+        _save(options.output, found)
+    else:
+        for name, value in found.items():
+            print(f"{name} = {values.show(value)}")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="cubelet-run", description=__doc__)
+    parser.add_argument("file", help="an .mlir file, or - for standard input")
+    parser.add_argument(
+        "inputs",
+        nargs="*",
+        metavar="[NAME=]VALUE",
+        help="2.5, [[1,2],[3,4]], x.npy, or zeros, ones, arange or random with a shape: zeros:2x3",
+    )
+    add_input_arguments(parser)
+    parser.add_argument("-o", "--output", help="an .npz file for all outputs, or .npy for one")
+    parser.add_argument("--interpret", action="store_true", help="use the reference interpreter")
+    parser.add_argument("--sanitize", action="store_true", help="look for races and the like")
+    options = parser.parse_intermixed_args(arguments)
+    return exit_status(lambda: _run(options))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
