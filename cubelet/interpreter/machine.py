@@ -105,7 +105,6 @@ class Machine(Interpreter):
                 return tuple(map(self._to_python, results, cast(Any, signature).outputs))
             return results
         except Error as error:
-            error.__notes__ = []  # xDSL attaches the whole module.
             raise error.with_traceback(None) from None
         finally:
             sys.setrecursionlimit(limit)
@@ -161,8 +160,12 @@ class Machine(Interpreter):
         return self._ctx
 
     def step(self, op: Operation, inputs: PythonValues) -> OpImplResult:
+        # xDSL's own dispatch prints the whole module for each call that an error passes through.
+        if (found := self._impls._impl_dict.get(type(op))) is None:
+            raise CompileError(f"the interpreter has no rule for {op.name}", source_of(op))
+        functions, rule = found
         try:
-            return self._run_op(op, inputs)
+            return rule(functions, self, op, inputs)
         except InterpretationError as error:
             raise CompileError(f"cannot interpret {op.name}: {error}", source_of(op)) from None
 
