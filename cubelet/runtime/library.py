@@ -69,7 +69,7 @@ _runtime: Runtime | None = None
 def _compile() -> bytes:
     from cubelet.runtime.native.translate import translate
 
-    return machine.compile_object(translate(EXPORTS), host_target())
+    return machine.compile_object(translate(EXPORTS), host_target(), thorough=True)
 
 
 def runtime() -> Runtime:

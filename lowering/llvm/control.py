@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import IntegerAttr
-from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.ir import Block, Region, SSAValue
 
 from cubelet.core import abi
 from cubelet.core.errors import CompileError
@@ -17,7 +17,7 @@ from cubelet.dialects.dominance import reverse_postorder
 from cubelet.dialects.locations import source_of
 from cubelet.dialects.reporting import MessageOp
 from cubelet.lowering.llvm.function import THREAD, Function, refusal
-from cubelet.lowering.llvm.loops import as_counted
+from cubelet.lowering.llvm.loops import may_never_end
 from cubelet.lowering.llvm.rules import rule
 from cubelet.lowering.llvm.writer import Join, Value, integer, pointer
 
@@ -50,7 +50,7 @@ def emit_while(fn: Function, op: scf.WhileOp) -> None:
     before, after = op.before_region.block, op.after_region.block
     header = _join_for(fn, "loop", before.args)
     countdown = None
-    if not fn.is_helper and as_counted(op) is None:
+    if not fn.is_helper and may_never_end(op):
         countdown = _new_countdown(fn)
         fn.store(integer(abi.POLL_INTERVAL), countdown, "align 8")
     fn.jump(header, fn.parts(op.operands, held=True))
@@ -65,17 +65,15 @@ def emit_while(fn: Function, op: scf.WhileOp) -> None:
     carried = fn.parts(fn.emit_ops(after).operands, held=True)
     if countdown:
         _poll(fn, countdown)
-    fn.jump(header, carried, _loop_hints(fn, op.attributes.get("unroll")))
+    fn.jump(header, carried, fn.program.loop_hint(_unroll_count(op)))
 
     fn.enter(end)
     fn.bind(op.results, passed)
 
 
-def _loop_hints(fn: Function, unroll: Attribute | None) -> str:
-    if not isinstance(unroll, IntegerAttr) or not 1 < unroll.value.data <= _MAX_UNROLL:
-        return ""
-    hint = fn.program.node('!"llvm.loop.unroll.count"', f"i32 {unroll.value.data}")
-    return f", !llvm.loop {fn.program.loop_node(hint)}"
+def _unroll_count(op: scf.WhileOp) -> int:
+    count = op.attributes.get("unroll")
+    return min(count.value.data, _MAX_UNROLL) if isinstance(count, IntegerAttr) else 1
 
 
 def _new_countdown(fn: Function) -> Value:

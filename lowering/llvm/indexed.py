@@ -126,7 +126,7 @@ def _loop_over_lanes(
     following = fn.binary("add", lane, integer(1))
     again, end = fn.fork(fn.compare("ult", following, integer(indices.lanes)))
     fn.enter(again)
-    fn.jump(loop, [following])
+    fn.jump(loop, [following], fn.program.loop_hint())
     fn.enter(end)
 
 

@@ -73,7 +73,7 @@ def _loop_over_cubes(fn: Function, op: simd.FuncOp) -> None:
         carry = fn.convert("zext", wraps, "i64")
     more, done = fn.fork(fn.compare("ult", following[0], integer("%end_cube")))
     fn.enter(more)
-    fn.jump(loop, following)
+    fn.jump(loop, following, fn.program.loop_hint())
     fn.enter(done)
     fn.do(f"ret i32 {abi.Status.OK.value}")
 

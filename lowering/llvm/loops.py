@@ -1,13 +1,13 @@
 """What can be told about a loop by looking at it, and the rough cost of a function."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from xdsl.dialects import func, scf
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
-from cubelet.core.dtypes import I32, I64
 from cubelet.dialects import simd
-from cubelet.dialects.types import find_item
+from cubelet.dialects.types import find_item, item_of
 from cubelet.lowering.llvm.program import Program
 
 _ASSUMED_TRIPS = 32
@@ -41,15 +41,10 @@ def as_counted(loop: scf.WhileOp) -> CountedLoop | None:
         """The value as another plus a constant."""
         distance = 0
         while True:
-            owner = value.owner
-            if isinstance(value, BlockArgument) and owner is loop.after_region.block:
+            if isinstance(value, BlockArgument) and value.owner is loop.after_region.block:
                 value = test.operands[1 + value.index]
-            elif (
-                isinstance(owner, simd.ComputeOp)
-                and owner.function.name == "add"
-                and (term := _integer(owner.operands[1])) is not None
-            ):
-                value, distance = owner.operands[0], distance + term
+            elif (terms := _operands_of("add", value)) and (term := _integer(terms[1])):
+                value, distance = terms[0], distance + term
             else:
                 return value, distance
 
@@ -67,13 +62,39 @@ def as_counted(loop: scf.WhileOp) -> CountedLoop | None:
     return None
 
 
+def may_never_end(loop: scf.WhileOp) -> bool:
+    return as_counted(loop) is None and not _clears_bits(loop)
+
+
+def _clears_bits(loop: scf.WhileOp) -> bool:
+    """Recognise `while x != 0: x &= x - 1`, which visits the lanes of a mask."""
+    before, after = loop.before_region.block, loop.after_region.block
+    assert before.last_op is not None and after.last_op is not None
+    condition, *forwarded = before.last_op.operands
+    tested = _operands_of("ne", condition) or next(
+        (_operands_of("eq", inverse) for inverse in _operands_of("not", condition)), ()
+    )
+    if not tested or _integer(tested[1]) != 0 or tested[0] not in before.args:
+        return False
+    names = [name for name, value in zip(after.args, forwarded, strict=True) if value is tested[0]]
+    kept = _operands_of("and", after.last_op.operands[before.args.index(tested[0])])
+    below = _operands_of("sub", kept[1]) if kept and kept[0] in names else ()
+    return bool(below) and below[0] is kept[0] and _integer(below[1]) == 1
+
+
+def _operands_of(function: str, value: SSAValue) -> Sequence[SSAValue]:
+    """What `value` is computed from, if it is computed by that function."""
+    owner = value.owner
+    if isinstance(owner, simd.ComputeOp) and owner.function_name.data == function:
+        return owner.operands
+    return ()
+
+
 def _integer(value: SSAValue) -> int | None:
-    if isinstance(value.owner, simd.ConstantOp) and find_item(value.type) in (
-        (I32, None),
-        (I64, None),
-    ):
-        return int.from_bytes(value.owner.data.data, "little", signed=True)
-    return None
+    if not isinstance(value.owner, simd.ConstantOp):
+        return None
+    dtype, width = item_of(value)
+    return int(value.owner.value) if dtype.is_integer and width is None else None
 
 
 def estimate_cost(program: Program, function: Operation) -> int:

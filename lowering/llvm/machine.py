@@ -13,13 +13,17 @@ from cubelet.core.errors import CompileError
 from cubelet.core.target import Target, host_target
 
 LLVM_VERSION = ".".join(map(str, binding.llvm_version_info))
+_UNROLL_HINT = "llvm.loop.unroll.count"
 
 _library_numbers = itertools.count()
 
 
-def compile_object(text: str, target: Target) -> bytes:
-    """Optimise LLVM IR, and return it as an object file that holds no addresses."""
-    with _optimized(text, target) as module:
+def compile_object(text: str, target: Target, *, thorough: bool = False) -> bytes:
+    """Optimise LLVM IR, and return it as an object file that holds no addresses.
+
+    `thorough` runs all of LLVM's O2, for code that has not been through our own passes.
+    """
+    with _optimized(text, target, thorough) as module:
         return _machine(target).emit_object(module)
 
 
@@ -86,7 +90,7 @@ def _create_machine(target: Target) -> binding.TargetMachine:
 _machine = cache(_create_machine)
 
 
-def _optimized(text: str, target: Target) -> binding.ModuleRef:
+def _optimized(text: str, target: Target, thorough: bool = False) -> binding.ModuleRef:
     machine = _machine(target)
     # The layout must be known while parsing, which gives default alignments from it.
     header = f'target triple = "{machine.triple}" target datalayout = "{machine.target_data}" '
@@ -96,12 +100,27 @@ def _optimized(text: str, target: Target) -> binding.ModuleRef:
     except RuntimeError as error:
         raise CompileError(f"LLVM rejects the generated code: {str(error).strip()}") from None
     options = binding.create_pipeline_tuning_options(speed_level=2)
-    options.loop_vectorization = options.slp_vectorization = options.loop_interleaving = False
-    options.loop_unrolling = False
+    options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
     # Neither a builder nor a pass manager can be used twice.
     builder = binding.create_pass_builder(machine, options)
-    passes = builder.getModulePassManager()
+    passes = builder.getModulePassManager() if thorough else _tidying(_UNROLL_HINT in text)
     passes.run(module, builder)
     binding.ffi.lib.LLVMPY_DisposeNewModulePassManger(passes)  # llvmlite would leak it.
     passes.detach()
     return module
+
+
+def _tidying(unrolls: bool) -> binding.ModulePassManager:
+    """Our own passes have optimised the code. On it, O2 takes five times as long for no gain."""
+    passes = binding.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_loop_rotate_pass()
+    if unrolls:
+        passes.add_loop_unroll_pass()
+        passes.add_sroa_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_aggressive_dce_pass()
+    passes.add_simplify_cfg_pass()
+    return passes

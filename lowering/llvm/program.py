@@ -55,10 +55,15 @@ class Program:
     def node(self, *fields: str) -> str:
         return self._nodes.setdefault(f"!{{{', '.join(fields)}}}", f"!{len(self._nodes)}")
 
-    def loop_node(self, *hints: str) -> str:
+    def loop_hint(self, unroll: int = 1) -> str:
+        """The suffix for a loop's branch back to its start."""
+        if unroll > 1:
+            hint = self.node('!"llvm.loop.unroll.count"', f"i32 {unroll}")
+        else:
+            hint = self.node('!"llvm.loop.unroll.disable"')
         name = f"!{len(self._nodes)}"
-        self._nodes[f"distinct !{{{', '.join([name, *hints])}}}"] = name
-        return name
+        self._nodes[f"distinct !{{{name}, {hint}}}"] = name
+        return f", !llvm.loop {name}"
 
     def alias_tag(self, *path: str) -> str:
         """The suffix for accesses to some memory. Two may alias only if a path extends the other.

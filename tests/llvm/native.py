@@ -18,6 +18,8 @@ from cubelet.lowering.llvm import emitter, machine
 X86_CPUS = ["x86-64-v2", "x86-64-v3", "x86-64-v4"]
 RUNNABLE = [cpu for cpu in X86_CPUS if find_target(cpu).runs_here] or ["host"]
 on_each_cpu = pytest.mark.parametrize("cpu", RUNNABLE)
+# But for its permutes, what we emit for AVX-512 is portable, and so can be checked on any CPU.
+for_each_cpu = pytest.mark.parametrize("cpu", sorted({*RUNNABLE, "x86-64-v4"}))
 
 _WORD = ctypes.c_int64
 _KERNEL = ctypes.CFUNCTYPE(ctypes.c_int32, *[_WORD] * 5)
@@ -79,7 +81,12 @@ class Native:
     """A compiled module, and a stand-in for the runtime that records what is asked of it."""
 
     def __init__(self, text, cpu="host"):
-        artefact = emitter.build_artefact(lowered(text, cpu), find_target(cpu))
+        module, target = lowered(text, cpu), find_target(cpu)
+        if target.runs_here:
+            artefact = emitter.build_artefact(module, target)
+        else:
+            llvm, *metadata = emitter.emit_module(module, target)
+            artefact = abi.Artefact(machine.compile_object(llvm, find_target("host")), *metadata)
         self.entries = {entry.name: entry for entry in artefact.entries}
         self.sites = artefact.sites
         self.thread = np.zeros(64, np.int64)

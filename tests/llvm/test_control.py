@@ -172,8 +172,8 @@ def test_recursion_has_a_limit():
     assert (status, results[0], native.thread[abi.Thread.DEPTH]) == (0, sum(range(901)), 0)
 
 
-def loop(test, step="%c1", attributes=""):
-    return f"""func.func @f(%n: i64) -> i64 {{
+def loop(test, step="%c1", attributes="", name="k"):
+    return f"""simd.func @{name}(%y: {INTS}, %n: i64) cube_dim [1] {{
       {NUMBERS}
       %i, %total = scf.while (%a = %c0, %b = %c0) : (i64, i64) -> (i64, i64) {{
         %more = simd.compute {test} : i64
@@ -185,37 +185,45 @@ def loop(test, step="%c1", attributes=""):
         %sum = simd.compute add %mixed, %k : i64
         scf.yield %next, %sum : i64, i64
       }} {attributes}
-      func.return %total : i64
+      simd.store %y[%c0], %total : {INTS}, i64
+      simd.return
     }}"""
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        loop("lt %a, %n", step="%c0"),
-        loop("ne %a, %n", step="%c2"),
-        "func.func @f(%n: i64) { cf.br ^again\n^again: cf.br ^again }",
-    ],
-    ids=["no step", "steps over the bound", "branch"],
-)
-def test_an_endless_loop_can_be_stopped(text):
-    native = Native(text)
+@pytest.mark.parametrize(("test", "step"), [("lt %a, %n", "%c0"), ("ne %a, %n", "%c2")])
+def test_an_endless_loop_can_be_stopped(test, step):
+    native = Native(loop(test, step))
     native.polls_left = 3
-    assert native.call("f", 1)[0] == abi.Status.STOPPED
+    assert native.launch("k", np.zeros(1, np.int64), 1) == abi.Status.STOPPED
+
+
+def test_an_endless_cycle_of_blocks_can_be_stopped():
+    native = Native("func.func @f() { cf.br ^again\n^again: cf.br ^again }")
+    native.polls_left = 3
+    assert native.call("f")[0] == abi.Status.STOPPED
 
 
 @pytest.mark.parametrize("test", ["lt %a, %n", "gt %n, %a"])
 def test_a_counted_loop_does_not_poll_and_can_be_unrolled(test):
-    native = Native(loop(test, attributes="attributes {unroll = 4}"))
+    native, y = Native(loop(test, attributes="attributes {unroll = 4}")), np.zeros(1, np.int64)
     native.polls_left = 1
-    assert native.call("f", 7)[1][0] == 123456
-    assert native.call("f", 3 * abi.POLL_INTERVAL)[0] == abi.Status.OK
+    native.launch("k", y, 7)
+    assert y[0] == 123456
+    assert native.launch("k", y, 3 * abi.POLL_INTERVAL) == abi.Status.OK
+
+
+def test_only_a_marked_loop_is_unrolled():
+    text = loop("lt %a, %n", attributes="attributes {unroll = 4}") + loop("lt %a, %n", name="plain")
+    emitted = emitter.emit_module(lowered(text, "host"), host_target()).text
+    first, second = machine.optimized_text(emitted, host_target()).split("@run.kernel.plain(")
+    assert first.count(" mul ") >= 4
+    assert second.count(" mul ") == 1
 
 
 def test_names_stay_text():
-    names = ['a"b\\22', "llvm.trap", "é\\00\\0A}", "é\\00\\0A)", "cubelet_poll"]
+    names = ["a'b\\22", "llvm.trap", "é\\00\\0A}", "é\\00\\0A)", "cubelet_poll"]
     text = "".join(
-        f"""simd.func @"{name.replace('"', "'")}"(%y: {INTS}) cube_dim [1] {{
+        f"""simd.func @"{name}"(%y: {INTS}) cube_dim [1] {{
           %n = simd.constant {number} : i64
           simd.store %y[%n], %n : {INTS}, i64
           simd.return
@@ -245,7 +253,7 @@ def test_a_plug_in_adds_a_rule(monkeypatch):
     monkeypatch.setitem(rules.RULES, AnswerOp, None)
     rules.rule(AnswerOp)(lambda fn, op: fn.define(op.result, integer(42)))
     text = emitter.emit_module(module, host_target()).text
-    assert "store i64 42" in machine.optimized_text(text, host_target())
+    assert "i64 42" in machine.optimized_text(text, host_target())
 
 
 def test_llvm_errors_are_ours():

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from llvm.native import Native, array, on_each_cpu, random, scalar, vector
+from llvm.native import Native, array, for_each_cpu, on_each_cpu, random, scalar, vector
 
 # Each lane counts the steps that 3n + 1 takes to reach 1, under a mask that shrinks.
 COLLATZ = """
@@ -41,7 +41,7 @@ def collatz(n):
     return 0 if n == 1 else 1 + collatz(3 * n + 1 if n % 2 else n // 2)
 
 
-@on_each_cpu
+@for_each_cpu
 @pytest.mark.parametrize(
     ("dtype", "width"), [(np.int32, 32), (np.int64, 19), (np.int16, 64), (np.int32, 3)]
 )
@@ -52,7 +52,7 @@ def test_a_mask_carried_around_a_loop(cpu, dtype, width):
     assert y.tolist() == [collatz(n) for n in range(1, width + 1)]
 
 
-@on_each_cpu
+@for_each_cpu
 @pytest.mark.parametrize(("dtype", "width"), [(np.float32, 32), (np.uint8, 45), (np.float64, 7)])
 def test_logic_and_tests_of_masks(cpu, dtype, width):
     A, B, V, M = array(dtype), array(bool), vector(width, dtype), vector(width, bool)
@@ -94,7 +94,7 @@ def test_logic_and_tests_of_masks(cpu, dtype, width):
         assert results[:6].tolist() == tests
 
 
-@on_each_cpu
+@for_each_cpu
 @pytest.mark.parametrize("dtype", [np.float32, np.bool_, np.uint8])
 def test_splat_concat_and_shuffle(cpu, dtype):
     A, S = array(dtype), scalar(dtype)

@@ -2,7 +2,17 @@
 
 import numpy as np
 import pytest
-from llvm.native import Native, array, fenced, lowered, on_each_cpu, random, scalar, vector
+from llvm.native import (
+    Native,
+    array,
+    fenced,
+    for_each_cpu,
+    lowered,
+    on_each_cpu,
+    random,
+    scalar,
+    vector,
+)
 
 from cubelet.core.target import find_target
 from cubelet.lowering.llvm import emitter, machine
@@ -75,7 +85,7 @@ def check_masked_copy(native, name, rng, dtype, mask):
     np.testing.assert_array_equal(y, expected)
 
 
-@on_each_cpu
+@for_each_cpu
 @on_each_shape
 def test_inactive_lanes_touch_no_memory(cpu, dtype, width):
     rng = np.random.default_rng(width)
@@ -100,7 +110,7 @@ def test_the_widest_vectors(cpu):
         check_masked_copy(native, "k", rng, np.uint8, mask)
 
 
-@on_each_cpu
+@for_each_cpu
 @on_each_shape
 def test_gather_and_scatter(cpu, dtype, width):
     rng, index = np.random.default_rng(width), np.int64 if width in (13, 16, 7) else np.int32

@@ -88,3 +88,23 @@ simd.func @"\22}"(%x: !variable.array<?xui8, output>) cube_dim [1] {
   %old = simd.atomic max %x[%i] (%v : ui8) : !variable.array<?xui8, output> -> ui8
   simd.return
 }
+
+// -----
+
+// CHECK-LABEL: define internal i32 @run.kernel.each_bit(
+// CHECK-NOT:     cubelet_poll
+// CHECK:       @kernel.each_bit = global
+simd.func @each_bit(%bits: ui64) cube_dim [1] {
+  %zero = simd.constant 0 : ui64
+  %one = simd.constant 1 : ui64
+  %end = scf.while (%left = %bits) : (ui64) -> (ui64) {
+    %more = simd.compute ne %left, %zero : ui64
+    scf.condition(%more) %left : ui64
+  } do {
+  ^body(%these: ui64):
+    %below = simd.compute sub %these, %one : ui64
+    %rest = simd.compute and %these, %below : ui64
+    scf.yield %rest : ui64
+  }
+  simd.return
+}
