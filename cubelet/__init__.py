@@ -8,13 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cubelet.core.errors import ArgumentError, CompileError, Error, KernelError
+    from cubelet.core.plugins import Plugin
     from cubelet.frontends.kernel.language import *  # noqa: F403
+    from cubelet.frontends.numpy.control import cond, while_loop
+    from cubelet.frontends.numpy.jit import Jit, jit
     from cubelet.runtime.kernel import Kernel, kernel
     from cubelet.runtime.library import get_threads, set_threads
     from cubelet.runtime.loading import load
 
 _EXPORTS = {
     "core.errors": ("Error", "ArgumentError", "CompileError", "KernelError"),
+    "core.plugins": ("Plugin",),
+    "frontends.numpy.control": ("cond", "while_loop"),
+    "frontends.numpy.jit": ("Jit", "jit"),
     "runtime.kernel": ("Kernel", "kernel"),
     "runtime.library": ("get_threads", "set_threads"),
     "runtime.loading": ("load",),

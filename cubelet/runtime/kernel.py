@@ -97,7 +97,7 @@ class Kernel(Launchable):
         return parse_grid(key)
 
     def module_for(self, dim: Triple, /, *args: Any, **kwargs: Any) -> "ModuleOp":
-        return self._build(dim, self._bind(args, kwargs))[0]
+        return self.build(dim, self._bind(args, kwargs).argument_types())[0]
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Binding:
         # Reloading a module in a notebook changes these in place.
@@ -107,10 +107,11 @@ class Kernel(Launchable):
             self._parameters = sources, signature, comptime_parameters(self.function)
         return Binding(self.__name__, *self._parameters[1:], args, kwargs)
 
-    def _build(self, dim: Triple, call: Binding) -> tuple["ModuleOp", tuple[Array, ...]]:
+    def build(self, dim: Triple, types: tuple[Any, ...]) -> tuple["ModuleOp", tuple[Array, ...]]:
+        """Fresh IR for arguments of these types, and the captured arrays that follow them."""
         from cubelet.frontends.kernel.build import build_kernel
 
-        return build_kernel(self.function, call.argument_types(), dim, **self._language)
+        return build_kernel(self.function, types, dim, **self._language)
 
     @without_our_frames
     def _miss(self, grid: Grid, /, *args: Any, **kwargs: Any) -> None:
@@ -175,7 +176,7 @@ class Kernel(Launchable):
                 return Program(stored[0]), stored[1]
         from cubelet.runtime.compiler import Interpreted, compile_module
 
-        module, used = self._build(dim, call)
+        module, used = self.build(dim, call.argument_types())
         numbers = {id(array): number for number, array in enumerate(captured.arrays)}
         arrays = tuple(numbers.get(id(array), array) for array in used)
         if settings.interpret:

@@ -324,7 +324,7 @@ class Builder:
         if_true: Callable[[], Sequence[SSAValue]],
         if_false: Callable[[], Sequence[SSAValue]],
     ) -> Sequence[SSAValue]:
-        """Build two branches, and join their values. Extents that differ become new symbols."""
+        """Build two branches, and `join` their values."""
         blocks = self.new_block("then"), self.new_block("else")
         self.branch(condition, (blocks[0], ()), (blocks[1], ()))
         ends: list[Edge] = []
@@ -332,6 +332,10 @@ class Builder:
             self.enter(block)
             values = build()
             ends.append((self.block, values))
+        return self.join(ends)
+
+    def join(self, ends: Sequence[Edge]) -> Sequence[SSAValue]:
+        """Go on where two unfinished blocks meet, with their values. Unequal extents get symbols."""
         first, second = ([self.spec(x) for x in values] for _, values in ends)
         if [(x.dtype, x.rank) for x in first] != [(x.dtype, x.rank) for x in second]:
             shown = " and ".join(f"({', '.join(map(str, specs))})" for specs in (first, second))

@@ -8,11 +8,12 @@ from xdsl.dialects.builtin import I64, ArrayAttr, DenseArrayBase, StringAttr, Un
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import IsolatedFromAbove, SymbolOpInterface
+from xdsl.traits import CallableOpInterface, IsolatedFromAbove, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
 from cubelet.core import dims
 from cubelet.core.dims import Dim
+from cubelet.core.plugins import OUR_DIALECTS
 from cubelet.dialects.attributes import KeywordAttr, integers, keyword, string
 from cubelet.dialects.dominance import Dominators
 from cubelet.dialects.entry import parse_integers
@@ -43,6 +44,21 @@ class Parameter(NamedTuple):
     layout: Layout = "dense"
 
 
+class _Callable(CallableOpInterface):
+    @classmethod
+    def get_callable_region(cls, op: Operation) -> Region:
+        return op.regions[0]
+
+    @classmethod
+    def get_argument_types(cls, op: Operation) -> tuple[Attribute, ...]:
+        return tuple(cast(FuncOp, op).entry.arg_types)
+
+    @classmethod
+    def get_result_types(cls, op: Operation) -> tuple[Attribute, ...]:
+        end = next(each for each in op.walk() if isinstance(each, ReturnOp))
+        return tuple(end.operand_types[: len(end.values) - len(cast(FuncOp, op).updates)])
+
+
 @irdl.irdl_op_definition
 class FuncOp(irdl.IRDLOperation):
     """A function of immutable tensors, whose blocks form a control-flow graph.
@@ -68,7 +84,7 @@ class FuncOp(irdl.IRDLOperation):
     hints_attr = irdl.opt_prop_def(ParametersAttr, prop_name="hints")
     unchecked = irdl.opt_prop_def(UnitAttr)
     body = irdl.region_def()
-    traits = irdl.traits_def(IsolatedFromAbove(), SymbolOpInterface())
+    traits = irdl.traits_def(IsolatedFromAbove(), SymbolOpInterface(), _Callable())
 
     @classmethod
     def declare(cls, name: str, parameters: Sequence[Parameter] = ()) -> Self:
@@ -122,7 +138,10 @@ class FuncOp(irdl.IRDLOperation):
             is_typed = all(isinstance(type, TensorType) for type in block.arg_types)
             expect(is_typed, "parameters and block arguments must be tensors")
             for op in block.ops:
-                expect(op.dialect_name() == "ssa" and not op.regions, f"it cannot hold {op.name}")
+                is_own = op.dialect_name() == "ssa" and not op.regions
+                is_plugged_in = op.dialect_name() not in OUR_DIALECTS and not op.regions
+                may_stand_here = is_own or is_plugged_in or op.dialect_name() == "expr"
+                expect(may_stand_here, f"it cannot hold {op.name}")
         for layout, argument in zip(self.layouts, arguments, strict=True):
             layout.expect_one_of("layout", get_args(Layout))
             expect(layout.data != "scalar" or not spec_of(argument).shape, "a scalar has rank 0")

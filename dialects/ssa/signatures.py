@@ -12,7 +12,7 @@ from xdsl.utils.hints import isa
 from cubelet.core.errors import CompileError
 from cubelet.core.scalar_ops import SCALAR_OPS
 from cubelet.dialects.ssa.parameters import Parameters, format_value
-from cubelet.dialects.ssa.primitives import rule_for
+from cubelet.dialects.ssa.primitives import Rule, rule_for
 from cubelet.dialects.ssa.types import TensorSpec, spec_of, tensor_type
 
 
@@ -28,28 +28,35 @@ def _definition(function: str) -> Callable[..., Any]:
 
 
 @cache
-def _signature(function: str) -> tuple[inspect.Signature, dict[str, Any]]:
-    definition = _definition(function)
+def _signature(
+    function: str, rule: Rule | None = None
+) -> tuple[inspect.Signature, dict[str, Any]]:
+    definition = rule or _definition(function)
     hints = get_type_hints(getattr(definition, "func", definition))
     return inspect.signature(definition), hints
 
 
-def parameter_names(function: str) -> list[str]:
+def parameter_names(function: str, rule: Rule | None = None) -> list[str]:
     if function in SCALAR_OPS:
         return ["to"] if SCALAR_OPS[function].result == "chosen" else []
-    declared = _signature(function)[0].parameters.values()
+    declared = _signature(function, rule)[0].parameters.values()
     return [each.name for each in declared if each.kind is each.KEYWORD_ONLY]
 
 
-def infer(function: str, operands: Sequence[TensorSpec], parameters: Parameters) -> TensorSpec:
-    """The type of the result. Raises `VerifyException` if the application is not valid."""
-    (signature, hints), rule = _signature(function), rule_for(function)
+def infer(
+    function: str, operands: Sequence[TensorSpec], parameters: Parameters, own: Rule | None = None
+) -> TensorSpec:
+    """The type of the result. Raises `VerifyException` if the application is not valid.
+
+    `own` is the rule of a primitive of another dialect.
+    """
+    (signature, hints), rule = _signature(function, own), own or rule_for(function)
     try:
         signature.bind(*([] if rule else [None]), *operands, **parameters)
     except TypeError as error:
         raise VerifyException(f"'{function}': {error}") from None
     for name, value in parameters.items():
-        if name not in parameter_names(function) or not isa(value, hints[name]):
+        if name not in parameter_names(function, own) or not isa(value, hints[name]):
             raise VerifyException(f"'{function}' cannot have {name} = {format_value(value)}")
     if rule:
         return rule(*operands, **parameters)

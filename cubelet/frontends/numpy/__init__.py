@@ -1,0 +1,1 @@
+"""`cubelet.jit`: NumPy code, traced into `ssa`. Importing this package does not import xDSL."""

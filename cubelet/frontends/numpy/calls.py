@@ -1,0 +1,125 @@
+"""One call of a jit function: the types of its arguments, and how their memory overlaps."""
+
+import operator
+from collections.abc import Collection, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from numpy.lib.stride_tricks import as_strided
+
+from cubelet.core.arrays import Layout
+from cubelet.core.dtypes import I64, DType, from_numpy
+from cubelet.core.errors import ArgumentError
+from cubelet.frontends.numpy import trees
+from cubelet.runtime.arrays import Array, as_array, layout_of
+
+MAX_LEAVES = 4096
+_MAX_OVERLAP_WORK = 10_000
+_AS_THEY_ARE = frozenset({np.ndarray, int, float, bool, type(None), str, bytes})
+
+
+class ArrayType(NamedTuple):
+    dtype: DType | None
+    rank: int
+    layout: Layout
+
+
+def array_type(array: Array) -> ArrayType:
+    is_copied = not (array.flags.aligned and array.dtype.isnative)
+    layout = "dense" if is_copied else layout_of(array) or "strided"
+    is_plain = type(array) in (np.ndarray, np.memmap)  # Other subclasses change what NumPy does.
+    return ArrayType(from_numpy(array.dtype) if is_plain else None, array.ndim, layout)
+
+
+def as_leaf(value: Any) -> Any:
+    """Another library's array as NumPy's, and anything else as it is."""
+    if isinstance(value, np.generic | type):
+        return value
+    return value if (array := as_array(value, "an argument")) is None else array
+
+
+def leaf_type(value: Any) -> ArrayType | DType | type | None:
+    """The type of a run-time argument, or None for a value that is compiled in."""
+    if isinstance(value, np.ndarray):
+        return array_type(value)
+    if isinstance(value, np.generic):
+        return from_numpy(value.dtype)
+    is_number = type(value) in (bool, float) or (type(value) is int and I64.wrap(value) == value)
+    return type(value) if is_number else None
+
+
+class Sharing(NamedTuple):
+    """That an array lies in the memory of the array `first` of a call, which may be itself."""
+
+    first: int
+    is_part: bool
+    """True for one of several different views; False for the very same view as `first`."""
+    is_writable: bool
+
+
+def _overlap(a: Array, b: Array) -> bool:
+    try:
+        return np.may_share_memory(a, b) and np.shares_memory(a, b, max_work=_MAX_OVERLAP_WORK)
+    except np.exceptions.TooHardError:
+        return True
+
+
+def find_sharing(arrays: dict[int, Array], written: Collection[int]) -> dict[int, Sharing]:
+    """The arrays that overlap a written one, directly or through others, by their numbers."""
+    groups = {number: [number] for number in arrays}
+    if any(_overlap(arrays[w], arrays[n]) for w in written for n in arrays if n != w):
+        for i, j in combinations(arrays, 2):
+            if groups[i] is not groups[j] and _overlap(arrays[i], arrays[j]):
+                merged = sorted(groups[i] + groups[j])
+                groups.update(dict.fromkeys(merged, merged))
+    sharing: dict[int, Sharing] = {}
+    for number, group in groups.items():
+        if len(group) > 1:
+            views = [arrays[member].__array_interface__ for member in group]
+            is_part = any(view != views[0] for view in views)
+            sharing[number] = Sharing(group[0], is_part, arrays[number].flags.writeable)
+    return sharing
+
+
+def as_parts(arrays: Sequence[Array]) -> list[Any]:
+    """A vector over all their memory; then each array's offset, extents and strides within it."""
+    dtype, size = arrays[0].dtype, arrays[0].itemsize
+    bounds = [byte_bounds(array) for array in arrays]
+    low, high = min(low for low, _ in bounds), max(high for _, high in bounds)
+    numbers: list[int] = []
+    for array in arrays:
+        offset = array.__array_interface__["data"][0] - low
+        is_odd = any(step % size for step in (offset, *array.strides))
+        if array.dtype != dtype or is_odd or not (array.flags.aligned and dtype.isnative):
+            raise ArgumentError(
+                "an array that is written overlaps one of another dtype or alignment",
+                remedy="Pass a copy of the one that is only read.",
+            )
+        numbers += [offset // size, *array.shape, *(step // size for step in array.strides)]
+    anchor = next(array for array in arrays if array.flags.writeable).view(f"u{size}")
+    before = (anchor.__array_interface__["data"][0] - low) // size
+    lowest = as_strided(anchor, (before + 1,), (-size,))[before:]
+    return [as_strided(lowest, ((high - low) // size,), (size,)).view(dtype), *numbers]
+
+
+class Call:
+    """The arguments of a call, as a structure and its leaves."""
+
+    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        found: list[Any] = []
+        self.structure = trees.flatten((args, kwargs), found)
+        if len(found) > MAX_LEAVES:
+            raise ArgumentError(
+                f"the arguments hold more than {MAX_LEAVES} values",
+                remedy="Pass a long list of numbers as an array.",
+            )
+        self.leaves = [x if type(x) in _AS_THEY_ARE else as_leaf(x) for x in found]
+        self.is_flat = (
+            not kwargs
+            and len(args) == len(self.leaves)
+            and all(map(operator.is_, args, self.leaves))
+        )
+        """Whether the launcher can take the arguments just as they came."""
+        self.given = self.leaves if self.is_flat else [self.structure, *self.leaves]

@@ -1,0 +1,41 @@
+"""What a jit function asks of the compiler. It imports xDSL, so a cache hit never imports it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from xdsl.context import Context
+
+from cubelet.dialects import ssa
+from cubelet.frontends.numpy.tracing import Recording
+from cubelet.frontends.numpy.versions import Compiled
+from cubelet.passes.ssa.phis import ArgumentsToPhisPass
+from cubelet.runtime import compiler
+from cubelet.runtime.settings import Settings
+
+
+def _function(recording: Recording) -> ssa.FuncOp:
+    return next(op for op in recording.module.ops if isinstance(op, ssa.FuncOp))
+
+
+def compile_recording(recording: Recording, settings: Settings) -> Compiled:
+    name = _function(recording).sym_name.data
+    artefact = compiler.compile_module(recording.module, settings)
+    return Compiled(artefact, name, tuple(recording.weights.values()), recording.plan)
+
+
+def interpreter_for(
+    recording: Recording, settings: Settings
+) -> Callable[[list[Any]], Sequence[Any]]:
+    from cubelet.interpreter import interpret
+
+    function = _function(recording)
+    weights = [recording.weights[name] for name in function.weights]
+    return lambda values: interpret(recording.module, settings.cpu).call(
+        function.sym_name.data, [*values, *weights]
+    )
+
+
+def stage_text(recording: Recording, stage: str, settings: Settings) -> str:
+    if stage == "ssa":
+        ArgumentsToPhisPass().apply(Context(), recording.module)
+    return compiler.stage_text(recording.module, stage, settings)

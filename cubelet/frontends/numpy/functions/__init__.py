@@ -1,0 +1,13 @@
+"""The traced forms of NumPy's functions. Importing this package registers them all."""
+
+from cubelet.frontends.numpy.functions import (
+    creation,
+    einsum,
+    elementwise,
+    joining,
+    linear_algebra,
+    reductions,
+    searching,
+    shapes,
+    statistics,
+)

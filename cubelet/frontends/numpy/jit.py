@@ -1,0 +1,246 @@
+"""`@cubelet.jit`: a NumPy function that compiles for each kind of call it gets."""
+
+import pickle
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial, update_wrapper
+from types import MethodType
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
+
+import numpy as np
+
+from cubelet.core.errors import ArgumentError, without_our_frames
+from cubelet.frontends.capture import Capture, capture
+from cubelet.frontends.numpy import trees
+from cubelet.frontends.numpy.calls import Call, Sharing, array_type, find_sharing, leaf_type
+from cubelet.frontends.numpy.versions import (
+    DECLINED,
+    Compiled,
+    InterpretedVersion,
+    NativeVersion,
+    Version,
+)
+from cubelet.runtime import cache
+from cubelet.runtime.library import runtime
+from cubelet.runtime.pickling import reduce_decorated
+from cubelet.runtime.program import runnable_target
+from cubelet.runtime.settings import Settings, environment_guards
+from cubelet.runtime.variants import Variants
+
+if TYPE_CHECKING:
+    from cubelet.frontends.numpy.tracing import Recording
+
+MAX_VERSIONS = 256
+"""How many compiled forms one function keeps in memory."""
+
+_MAX_STORED = 16
+"""How many of those for one kind of call the disk cache keeps."""
+
+
+class _Kind(NamedTuple):
+    """What calls must share to be served by the same versions."""
+
+    captured: str
+    structure: trees.Structure
+    types: tuple[Any, ...]
+    sharing: tuple[tuple[int, Sharing], ...]
+    settings: Settings
+
+
+class Jit:
+    """A NumPy function, compiled. Call it as you would the function."""
+
+    def __init__(
+        self, function: Callable[..., Any], *, interpret: bool = False, cpu: str = ""
+    ) -> None:
+        if isinstance(function, Jit):
+            function = function.function
+        if not callable(function):
+            raise ArgumentError(
+                f"jit compiles a function, not {type(function).__name__}",
+                remedy="Give options by name, as in @cb.jit(interpret=True).",
+            )
+        self.__name__ = type(function).__name__
+        update_wrapper(self, function, updated=())
+        self.function = function
+        self.options = {"interpret": interpret, "cpu": cpu}
+        self.settings = Settings(cpu=cpu, interpret=interpret)
+        self.compiles: list[str] = []
+        """Why each compile so far was needed."""
+        self._versions: dict[_Kind, list[Version]] = {}
+        self._pinned: dict[_Kind, object] = {}
+        """Objects whose addresses are in a kind's key."""
+        self._direct, self._indirect = Variants(), Variants()
+        self._route = self._direct.route(self._miss)
+        self._dispatch: Callable[..., Any] = self._start
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._dispatch(self._route, *args, **kwargs)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __repr__(self) -> str:
+        return f"<cubelet jit function {self.__name__}>"
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return reduce_decorated(self, self.function, partial(type(self), **self.options))
+
+    @without_our_frames
+    def ir(self, /, *args: Any, stage: str = "kernel", **kwargs: Any) -> str:
+        """The function for these arguments, at a dialect's level, or as `llvm` or `asm`."""
+        from cubelet.frontends.numpy.compiling import stage_text
+
+        with cache.COMPILE_LOCK:
+            return stage_text(self.record(*args, **kwargs), stage, self.settings.with_environment())
+
+    def record(self, /, *args: Any, **kwargs: Any) -> "Recording":
+        """A fresh trace of a call with these arguments, which does not run."""
+        call = Call(args, kwargs)
+        return self._trace(call, self._capture(call), {}, is_general=False)
+
+    def _start(self, /, *args: Any, **kwargs: Any) -> Any:
+        """The launcher is loaded at the first call, so that decorating costs nothing."""
+        self._dispatch = runtime().dispatch
+        return self._dispatch(*args, **kwargs)
+
+    @without_our_frames
+    def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
+        call = Call(args, kwargs)
+        if call.is_flat:
+            return self._run(call, self._direct)
+        route = self._indirect.route(lambda *_: self._run(call, self._indirect))
+        return self._dispatch(route, *call.given)
+
+    def _capture(self, call: Call) -> Capture:
+        constants = tuple(leaf for leaf in call.leaves if leaf_type(leaf) is None)
+        return capture(
+            self.function, constants, tuple(_classes(call.structure)), array_type=array_type
+        )
+
+    def _run(self, call: Call, variants: Variants) -> Any:
+        """Find or compile the code for a call, run it, and leave a variant for such calls."""
+        captured, settings = self._capture(call), self.settings.with_environment()
+        inputs = [*call.leaves, *captured.arrays]
+        arrays = {number: x for number, x in enumerate(inputs) if isinstance(x, np.ndarray)}
+        guards = [*captured.guards, *environment_guards()]
+        types, sharing = tuple(map(leaf_type, call.leaves)), dict[int, Sharing]()
+        while True:
+            kind = _Kind(captured.key, call.structure, types, tuple(sharing.items()), settings)
+            for version in self._candidates(kind, call, captured):
+                if not all(
+                    arrays[number].flags.writeable for number in version.plan.written if not sharing
+                ):
+                    continue
+                if not sharing and (sharing := find_sharing(arrays, version.plan.written)):
+                    break
+                if (value := version.run(call, inputs, guards, variants)) is not DECLINED:
+                    return value
+
+    def _candidates(self, kind: _Kind, call: Call, captured: Capture) -> Iterator[Version]:
+        """The versions for this kind of call, and after them a new one, which cannot decline."""
+        tried: list[Version] = []
+        key = None
+        if not kind.settings.interpret and not captured.opaque:
+            key = cache.make_key(runnable_target(kind.settings.cpu), "jit", kind, self.options)
+        while True:
+            with cache.COMPILE_LOCK:
+                if kind not in self._versions:
+                    stored = (key and cache.load(key)) or ()
+                    self._versions[kind] = [
+                        NativeVersion(each, dict(kind.sharing)) for each in stored
+                    ]
+                    self._pinned[kind] = captured.opaque
+                untried = [each for each in reversed(self._versions[kind]) if each not in tried]
+                if not untried:
+                    new = self._compile(kind, call, captured, key)
+                    break
+            yield from untried
+            tried += untried
+        yield new
+        raise AssertionError("a version has declined the call that it was traced for")
+
+    def _trace(
+        self, call: Call, captured: Capture, sharing: dict[int, Sharing], is_general: bool
+    ) -> "Recording":
+        from cubelet.frontends.numpy.tracing import trace_call
+
+        return trace_call(
+            self.function, call.structure, call.leaves, captured.arrays, sharing, is_general
+        )
+
+    def _compile(self, kind: _Kind, call: Call, captured: Capture, key: str | None) -> Version:
+        from cubelet.frontends.numpy import compiling
+
+        versions, sharing = self._versions[kind], dict(kind.sharing)
+        recording = self._trace(call, captured, sharing, is_general=bool(versions))
+        if kind.settings.interpret:
+            interpret = compiling.interpreter_for(recording, kind.settings)
+            version = InterpretedVersion(recording.plan, sharing, interpret)
+        else:
+            version = NativeVersion(
+                compiled := compiling.compile_recording(recording, kind.settings), sharing
+            )
+            if key:
+                _store(key, compiled)
+        self.compiles.append(self._reason(kind))
+        versions.append(version)
+        while sum(map(len, self._versions.values())) > MAX_VERSIONS:
+            oldest = next(iter(self._versions))
+            del self._versions[oldest][:1]
+            if not self._versions[oldest]:
+                del self._versions[oldest], self._pinned[oldest]
+        return version
+
+    def _reason(self, kind: _Kind) -> str:
+        if versions := self._versions[kind]:
+            return (
+                f"the code before it assumes that {versions[-1].plan.assumptions or 'it can write'}"
+            )
+        if not (others := [other for other, versions in self._versions.items() if versions]):
+            return "the first call"
+        last = min(
+            reversed(others),
+            key=lambda other: sum(a != b for a, b in zip(other, kind, strict=True)),
+        )
+        return next(
+            text
+            for text, a, b in zip(_DIFFERENCES[::-1], last[::-1], kind[::-1], strict=True)
+            if a != b
+        )
+
+
+_DIFFERENCES = (
+    "the code, a value that it captures, or a constant argument has changed",
+    "the arguments are nested or named differently",
+    "an argument has another dtype, rank or layout",
+    "an array that it writes overlaps another",
+    "the settings have changed",
+)
+"""For each field of `_Kind`."""
+
+
+def _classes(structure: trees.Structure) -> Iterator[type]:
+    """The methods of the containers among the arguments are code too."""
+    if structure is not None:
+        yield structure[0]
+        for part in structure[2]:
+            yield from _classes(part)
+
+
+def _store(key: str, compiled: Compiled) -> None:
+    with suppress(pickle.PicklingError, AttributeError):  # It returns a class with no global name.
+        cache.store(key, [*(cache.load(key) or ()), compiled][-_MAX_STORED:])
+
+
+@overload
+def jit(function: Callable[..., Any], /, **options: Any) -> Jit: ...
+@overload
+def jit(**options: Any) -> Callable[[Callable[..., Any]], Jit]: ...
+def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Compile a NumPy function, as `@jit` or as `@jit(interpret=True)`.
+
+    interpret: whether the reference interpreter runs it.
+    cpu: the CPU to compile for, such as "x86-64-v3"; this machine's by default.
+    """
+    return partial(Jit, **options) if function is None else Jit(function, **options)
