@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, SSAValue
@@ -43,8 +42,7 @@ def init_accumulator(op: kernel.InitAccumulatorOp, builder: Builder) -> Sequence
     [storage] = declare(op, builder)
     is_array = isinstance(storage.type, ArrayType)
     dtype, width = (spec_of(storage).dtype, None) if is_array else item_of(content_of(storage))
-    least = -np.inf if dtype.is_float else dtype.limits[0]
-    start = builder.constant(0 if op.kind.data == "sum" else least, dtype, width)
+    start = builder.constant(0 if op.kind.data == "sum" else dtype.extremes[0], dtype, width)
     if is_array:
         bounds = (builder.constant(bound) for bound in (0, scalar_count(storage) or 0, 1))
         with builder.loop(*bounds) as offset:

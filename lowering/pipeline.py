@@ -31,6 +31,7 @@ _SIMPLIFY = Step("kernel-simplify", "passes.kernel.simplify")
 LEVELS: dict[str, tuple[Step, ...]] = {
     "graph": (),
     "ssa": (
+        Step("ssa-refuse-unlowered", "lowering.unlowered"),
         Step("ssa-phis-to-arguments", "passes.ssa.phis"),
         Step("ssa-decompose", "passes.ssa.decompose"),
         # Known extents fold, and what folds decides branches.
@@ -63,10 +64,12 @@ LEVELS: dict[str, tuple[Step, ...]] = {
         _SIMPLIFY,
         Step("kernel-choose-lanes", "passes.kernel.choose_lanes"),
         Step("kernel-peel-interior", "passes.kernel.peel_interior"),
+        Step("kernel-hoist-checks", "passes.kernel.hoist_checks"),
         Step("variable-to-simd", "lowering.variable_to_simd"),
     ),
     "simd": (
         Step("simd-expand-atomics", "passes.simd.expand_atomics"),
+        Step("simd-plan-unrolling", "passes.simd.plan_unrolling"),
         Step("simd-expand-math", "lowering.scalar.expand_math"),
     ),
 }
@@ -98,6 +101,20 @@ def _configured(pass_type: type[ModulePass], options: Options) -> ModulePass:
     return pass_type(**{name: value for name, value in vars(options).items() if name in wanted})
 
 
+def _first_level(dialects: set[str]) -> str:
+    """The levels below `kernel` share ops with it, so their IR takes the whole road from there."""
+    return next(level for level in LEVELS if level in dialects or level == "kernel")
+
+
+def make_interpretable(module: ModuleOp, options: Options) -> None:
+    """Lower the ops of those plug-ins, ordinary MLIR among them, that have no interpreter rules."""
+    dialects = {op.dialect_name() for op in module.walk()}
+    for plugin in plugins_for(dialects):
+        for level in dict.fromkeys((_first_level(dialects), "kernel")):
+            for part in () if plugin.interpreter else plugin.passes.get(level, ()):
+                _configured(plugin.load(part), options).apply(Context(), module)
+
+
 def passes_to(module: ModuleOp, stage: str, options: Options) -> list[ModulePass]:
     """The passes that bring `module` from its highest level to `stage`, or ready it for LLVM."""
     dialects, levels = {op.dialect_name() for op in module.walk()}, list(LEVELS)
@@ -105,9 +122,8 @@ def passes_to(module: ModuleOp, stage: str, options: Options) -> list[ModulePass
     for plugin in plugins:
         if unknown := plugin.passes.keys() - LEVELS.keys():
             raise broken(plugin.name, ValueError(f"there is no level {min(unknown)!r}"))
-    start = next((n for n, level in enumerate(levels) if level in dialects), len(levels))
     end = levels.index(stage) if stage in LEVELS else len(levels)
-    for number in range(min(start, levels.index("kernel")), min(end + 1, len(levels))):
+    for number in range(levels.index(_first_level(dialects)), min(end + 1, len(levels))):
         level = levels[number]
         passes += [p.load(part) for p in plugins for part in p.passes.get(level, ())]
         if number < end:

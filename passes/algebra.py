@@ -58,6 +58,8 @@ def _cast(b: "FoldingBuilder", x: SSAValue, result: DType) -> SSAValue | None:
         return None
     if item_of(source := operands[0]).dtype.is_float:
         return None
+    if result.is_float and middle.size < item_of(source).dtype.size:
+        return None  # Narrow integers convert faster.
     is_lossless = b.range_of(source).within(*middle.limits)
     only_low_bits_count = result.is_integer and result.bits <= middle.bits
     return b.cast(source, result) if is_lossless or only_low_bits_count else None

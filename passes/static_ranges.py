@@ -68,11 +68,11 @@ def loop_ranges(loop: Loop, outer: RangeOf, carried: Mapping[SSAValue, Range]) -
     return evaluate
 
 
-def _orderings(condition: SSAValue) -> list[tuple[SSAValue, ...]]:
+def orderings(condition: SSAValue) -> list[tuple[SSAValue, ...]]:
     """Pairs (a, b) for which a true `condition` says that a < b."""
     function, operands = function_of(condition)
     if function == "and":
-        return [pair for operand in operands for pair in _orderings(operand)]
+        return [pair for operand in operands for pair in orderings(operand)]
     return [operands] if function == "lt" else [operands[::-1]] if function == "gt" else []
 
 
@@ -92,7 +92,7 @@ def counter_range(loop: Loop, index: int, outer: RangeOf) -> Range | None:
     else:
         low = start.low if step.low >= 0 else least - 1
         high = start.high if step.high <= 0 else greatest + 1
-    for small, large in _orderings(loop.condition):
+    for small, large in orderings(loop.condition):
         if small is counter and step.low >= 0:
             bound = max(start.high, evaluate(large).high - 1 + step.high)
             high = min(high, bound)

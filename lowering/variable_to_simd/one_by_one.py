@@ -124,43 +124,30 @@ def _check_index(
     if isinstance(index, SSAValue) and isinstance(extent, SSAValue):
         _require(lanes, is_inside(index, extent), (index, extent), properties)
         return
+
+    def check_each_lane() -> None:
+        vector = index.slow() if isinstance(index, Guarded) else lanes.vector(index)
+        if isinstance(extent, SSAValue) and (narrow := b.narrowed(vector)) is not None:
+            bound = b.splat(b.cast(b.clamp(extent, 0, I32.limits[1] + 1), U32), lanes.count)
+            holds = b.compute("lt", b.cast(narrow, U32), bound)
+        else:
+            holds = is_inside(vector, lanes.vector(extent))
+        own = index if isinstance(index, Linear) else Varying(vector)
+        _require(lanes, Varying(holds), (own, extent), properties)
+
     fast = index.fast if isinstance(index, Guarded) else index
-    if isinstance(extent, SSAValue) and (
-        isinstance(fast, SSAValue) or (isinstance(fast, Linear) and fast.rest is None)
-    ):
-        low, high, sound = arithmetic.extremes(arithmetic.as_linear(fast, I64))
-        tests = [sound, b.compute("ge", low, b.constant(0)), b.compute("lt", high, extent)]
-        is_safe = reduce(
-            lambda x, y: b.compute("and", x, y),
-            [*tests, *([index.holds] if isinstance(index, Guarded) else [])],
-        )
-        if b.integer(is_safe) == 1:
-            return
-
-        def check_lane(_: SSAValue, unit: SSAValue, own: SSAValue) -> None:
-            fails = b.compute("not", is_inside(own, extent))
-            build_if(
-                b,
-                fails,
-                lambda: b.emit(simd.FailOp, (unit, own, extent), (), properties).results,
-                hint="unlikely",
-            )
-
-        # An inactive lane may be the one outside, so the lanes are then looked at in turn.
-        build_if(
-            b,
-            b.compute("not", is_safe),
-            lambda: _for_each(lanes, lanes.active, (lanes.unit, index), check_lane),
-            hint="unlikely",
-        )
+    is_linear = isinstance(fast, SSAValue) or (isinstance(fast, Linear) and fast.rest is None)
+    if not is_linear or not isinstance(extent, SSAValue):
+        check_each_lane()
         return
-    vector = lanes.vector(index)
-    if isinstance(extent, SSAValue) and (narrow := b.narrowed(vector)) is not None:
-        bound = b.splat(b.cast(b.clamp(extent, 0, I32.limits[1] + 1), U32), lanes.count)
-        holds = b.compute("lt", b.cast(narrow, U32), bound)
-    else:
-        holds = is_inside(vector, lanes.vector(extent))
-    _require(lanes, Varying(holds), (index, extent), properties)
+    low, high, sound = arithmetic.extremes(arithmetic.as_linear(fast, I64))
+    tests = [sound, b.compute("ge", low, b.constant(0)), b.compute("lt", high, extent)]
+    if isinstance(index, Guarded):
+        tests.append(index.holds)
+    is_safe = reduce(lambda x, y: b.compute("and", x, y), tests)
+    if b.integer(is_safe) != 1:
+        # The lane that lies outside may be an inactive one.
+        build_if(b, b.compute("not", is_safe), check_each_lane, hint="unlikely")
 
 
 RULES: dict[type[Operation], Callable[..., None]] = {

@@ -14,7 +14,7 @@ from cubelet.lowering.variable_to_simd.values import LaneValue, Offsets, Varying
 
 
 def _identity(function: str, dtype: DType) -> float | int:
-    least, greatest = (-np.inf, np.inf) if dtype.is_float else dtype.limits
+    least, greatest = dtype.extremes
     if function == "and":
         return dtype.wrap(-1)
     return {"mul": 1, "min": greatest, "max": least}.get(function, -0.0 if dtype.is_float else 0)

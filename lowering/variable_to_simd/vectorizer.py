@@ -10,10 +10,10 @@ from cubelet.core.dtypes import I64
 from cubelet.core.errors import CompileError
 from cubelet.core.target import Target
 from cubelet.dialects import kernel, simd, variable
-from cubelet.dialects.elementwise import ElementwiseOp
+from cubelet.dialects.elementwise import ElementwiseOp, Lanewise
 from cubelet.dialects.locations import source_of
 from cubelet.dialects.storage_types import array_type, spec_of
-from cubelet.dialects.types import item_of
+from cubelet.dialects.types import ir_type, item_of
 from cubelet.dialects.variable.storage import enclosing_entry, scalar_count
 from cubelet.lowering.variable_to_simd import blocks, control, items, one_by_one, subcubes
 from cubelet.lowering.variable_to_simd.arithmetic import Arithmetic
@@ -78,9 +78,18 @@ class Vectorizer(Rebuilder[LaneValue]):
         if isinstance(op, kernel.ReturnOp):
             return self.builder.emit(simd.ReturnOp).results
         uniform = [value for value in operands if isinstance(value, SSAValue)]
+        if op.has_trait(Lanewise) and not any(item_of(x).width for x in op.operands):
+            return self.copy(op, uniform) if len(uniform) == len(operands) else self.widen(op)
         if len(uniform) < len(operands) or (self.positions and op.dialect_name() != "variable"):
             raise CompileError(f"no pattern lowers {op.name} in a kernel", source_of(op))
         return self.copy(op, uniform)
+
+    def widen(self, op: Operation) -> Sequence[LaneValue]:
+        vectors = [self.lanes.vector(self.values[operand]) for operand in op.operands]
+        types = [ir_type(item_of(result).dtype, self.lanes.count) for result in op.results]
+        return list(
+            map(Varying, self.builder.emit(type(op), vectors, types, op.properties).results)
+        )
 
     def piece(self, op: kernel.UnitsOp) -> None:
         function, outer = enclosing_entry(op), self.arithmetic

@@ -12,7 +12,7 @@ from cubelet.passes.structure import PURE_OPS, Loop, blocks_of, holders_of, nest
 from cubelet.passes.variable.uniformity import condition_of
 
 
-def barriers_in(ops: Sequence[Operation]) -> list[Operation]:
+def barriers_in(ops: Sequence[Operation]) -> list[kernel.LocalBarrierOp]:
     return [op for op in ops if isinstance(op, kernel.LocalBarrierOp)]
 
 
@@ -88,3 +88,32 @@ def is_spin_loop(op: scf.WhileOp) -> bool:
         and carried.isdisjoint(_dependencies(read.operands[1:], set(ops)))
         for read in reads
     )
+
+
+def _critical_section(spin: Operation) -> list[Operation]:
+    """If `spin` takes a lock, the ops of its block from there to the lock's release."""
+    locks = {
+        op.operands[0]
+        for op in nested_ops(spin)
+        if isinstance(op, variable.AtomicOp) and op.kind.data in ("compare_and_swap", "swap")
+    }
+    assert spin.parent is not None and spin.next_op is not None
+    block = nested_ops(spin.parent)
+    rest = block[block.index(spin.next_op) :]
+    for position, op in enumerate(rest):
+        if isinstance(op, variable.AtomicOp | variable.WriteOp) and op.operands[0] in locks:
+            return rest[:position]
+    return []
+
+
+def meetings_after(spins: Sequence[Operation], ops: Sequence[Operation]) -> list[Operation]:
+    """The subcube ops that must wait for units which are still in one of the loops `spins`.
+
+    One that a unit reaches with the lock that the others want cannot wait for them.
+    """
+    if not spins:
+        return []
+    exempt = {op for spin in spins for op in (*nested_ops(spin), *_critical_section(spin))}
+    loops = [op for op in holders_of(spins) if isinstance(op, scf.WhileOp)]
+    first = min(ops.index(op) for op in (*spins, *loops))
+    return [op for op in ops[first:] if isinstance(op, variable.SubcubeOp) and op not in exempt]

@@ -2,7 +2,6 @@
 
 import math
 from functools import reduce
-from typing import NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects import scf
@@ -16,8 +15,10 @@ from cubelet.dialects.attributes import integers
 from cubelet.dialects.builder import Builder
 from cubelet.dialects.elementwise import ElementwiseOp
 from cubelet.dialects.types import item_of
-from cubelet.passes.static_ranges import box_ranges
+from cubelet.passes.dead_code import remove_dead_code
+from cubelet.passes.kernel.cube_bounds import Bounds, CubeBounds
 from cubelet.passes.structure import (
+    Loop,
     blocks_of,
     build_if,
     constant_integer,
@@ -28,156 +29,12 @@ from cubelet.passes.structure import (
     move_ops,
     nested_ops,
 )
-from cubelet.passes.variable.uniformity import is_unit_position
 
-MAX_WORK = 60
+MAX_WORK_PER_ACCESS = 15
 """In a piece that computes more than this, tests on each vector cost too little to matter."""
-MAX_COPIED_OPS = 300
+MAX_COPIED_OPS = 400
+MIN_UNITS = 8
 EDGE_LANES = 16
-
-
-class _Bounds(NamedTuple):
-    """The least and greatest value in a cube, computed for the cube, and a bound on their size."""
-
-    low: SSAValue
-    high: SSAValue
-    size: int
-
-
-class _Peeler:
-    def __init__(self, piece: kernel.UnitsOp) -> None:
-        self.piece = piece
-        self.inside = set(nested_ops(piece))
-        self.builder = Builder(Block(), piece.location)
-        self.static = box_ranges(piece.box)
-        self.tests: list[SSAValue] = []
-        self.decided: dict[SSAValue, bool] = {}
-        self.checks: list[Operation] = []
-        self.known: dict[tuple[SSAValue, int], _Bounds | None] = {}
-
-    def is_outer(self, value: SSAValue) -> bool:
-        owner = value.owner
-        return (owner if isinstance(owner, Operation) else owner.parent_op()) not in self.inside
-
-    def bounds(self, value: SSAValue, limit: int = 1 << 58) -> _Bounds | None:
-        """Holds if the tests do. They keep the cube's values under `limit`, so that none wraps."""
-        if (value, limit) not in self.known:
-            found = self.find_bounds(value, limit) if item_of(value) == (I64, None) else None
-            self.known[value, limit] = found if found and found.size < 1 << 62 else None
-        return self.known[value, limit]
-
-    def find_bounds(self, value: SSAValue, limit: int) -> _Bounds | None:
-        b, static = self.builder, self.static(value)
-        size = max(-static.low, static.high)
-        if self.is_outer(value):
-            if static.high > limit:
-                self.tests.append(b.compute("le", value, b.constant(limit)))
-            if static.low < -limit:
-                self.tests.append(b.compute("ge", value, b.constant(-limit)))
-            return _Bounds(value, value, min(size, limit))
-        function, operands = function_of(value)
-        if function in ("add", "sub", "mul"):
-            if function == "mul":
-                factor = constant_integer(operands[1])
-                limit = min(limit, 1 << 28) if factor is None else limit // max(abs(factor), 1)
-            x, y = (self.bounds(operand, limit) for operand in operands)
-            if x and y:
-                return self.combine(function, x, y, operands)
-        if is_unit_position(value.owner) or size <= 1 << 16:
-            return _Bounds(b.constant(static.low), b.constant(static.high), size)
-        return None
-
-    def combine(
-        self, function: str, x: _Bounds, y: _Bounds, operands: tuple[SSAValue, ...]
-    ) -> _Bounds:
-        b = self.builder
-        if function == "mul":
-            for operand, bounds in zip(operands, (x, y), strict=True):
-                if self.static(operand).low < 0:
-                    self.tests.append(b.compute("ge", bounds.low, b.constant(0)))
-        first, second = (y.high, y.low) if function == "sub" else (y.low, y.high)
-        size = x.size * y.size if function == "mul" else x.size + y.size
-        return _Bounds(b.compute(function, x.low, first), b.compute(function, x.high, second), size)
-
-    def compared(self, value: SSAValue) -> _Bounds | None:
-        return _Bounds(value, value, 0) if self.is_outer(value) else self.bounds(value)
-
-    def decide(self, condition: SSAValue) -> bool | None:
-        """Assume what a guard gives in the middle of a large grid, if it is such a guard."""
-        function, operands = function_of(condition)
-        if function == "not":
-            return None if (truth := self.decide(operands[0])) is None else not truth
-        if function in ("and", "or"):
-            outcomes = [self.decide(operand) for operand in operands]
-            decisive = function == "or"
-            return decisive if decisive in outcomes else None if None in outcomes else not decisive
-        if (
-            function not in ("lt", "eq")
-            or self.is_outer(condition)
-            or item_of(operands[0]).dtype is not I64
-        ):
-            return None
-        if condition not in self.decided:
-            moves = [_follows_cube(operand) for operand in operands]
-            if sum(moves) != 1 or not all(bounds := [self.compared(x) for x in operands]):
-                return None
-            # A position is taken to be above small constants, and below all other limits.
-            limit = constant_integer(operands[moves[0]])
-            is_above = limit is not None and limit <= math.prod(map(len, self.piece.box))
-            is_first_less = moves[0] != is_above
-            small, large = bounds if is_first_less else bounds[::-1]
-            assert small and large
-            strict = is_first_less or function == "eq"
-            self.tests.append(self.builder.compute("lt" if strict else "le", small.high, large.low))
-            self.decided[condition] = is_first_less and function == "lt"
-        return self.decided[condition]
-
-    def survey(self, block: Block, is_certain: bool) -> None:
-        b = self.builder
-        for op in block.ops:
-            if isinstance(op, kernel.CheckIndexOp):
-                index, extent = op.operands
-                # A check under another guard may well fail in the units that skip it.
-                is_promising = self.is_outer(extent) and (is_certain or _follows_cube(index))
-                if is_promising and (bounds := self.compared(index)):
-                    self.tests.append(b.compute("ge", bounds.low, b.constant(0)))
-                    self.tests.append(b.compute("lt", bounds.high, extent))
-                    self.checks.append(op)
-            elif isinstance(op, scf.IfOp):
-                truth = self.decide(op.cond)
-                for outcome, branch in zip((True, False), blocks_of(op), strict=False):
-                    if truth in (None, outcome):
-                        self.survey(branch, is_certain and truth is not None)
-            elif isinstance(op, kernel.AssertOp | kernel.WhereOp):
-                self.decide(op.operands[0])
-            else:
-                for inner in blocks_of(op):
-                    self.survey(inner, is_certain)
-
-    def peel(self) -> None:
-        piece, builder = self.piece, Builder.ahead_of(self.piece)
-        move_ops(list(self.builder.block.ops), builder)
-        renamed: dict[SSAValue, SSAValue] = {}
-        interior = piece.clone(renamed)
-        checks = set(self.checks)
-        for old, new in zip(nested_ops(piece), nested_ops(interior), strict=True):
-            if old in checks:
-                erase(new)
-        for condition, truth in self.decided.items():
-            renamed[condition].replace_all_uses_with(builder.constant(truth, BOOL))
-        assert piece.lanes is not None
-        lanes = list(piece.lanes.get_values())
-        while math.prod(lanes) > EDGE_LANES:
-            lanes[max(axis for axis in range(3) if lanes[axis] > 1)] //= 2
-        piece.lanes = integers(tuple(lanes))
-        builder.before = piece.next_op
-        build_if(
-            builder,
-            reduce(lambda x, y: builder.compute("and", x, y), self.tests),
-            lambda: builder.insert(interior).results,
-            lambda: move_ops([piece], builder),
-            hint="likely",
-        )
 
 
 def _follows_cube(value: SSAValue) -> bool:
@@ -190,31 +47,193 @@ def _follows_cube(value: SSAValue) -> bool:
     return False
 
 
-def _peel(piece: kernel.UnitsOp) -> None:
+class _Peeler:
+    def __init__(self, piece: kernel.UnitsOp) -> None:
+        self.piece = piece
+        self.bounds = CubeBounds(piece)
+        self.decided: dict[SSAValue, bool] = {}
+        self.passed: set[Operation] = set()
+        self.has_edge = False
+        """Whether a cube of a correct launch may fail the tests."""
+
+    def order(self, small: Bounds, large: Bounds, relation: str) -> bool:
+        return self.bounds.require(self.bounds.builder.compute(relation, small.high, large.low))
+
+    def is_first_less(self, operands: tuple[SSAValue, ...]) -> bool | None:
+        """How two values compare in the middle of a large grid, if one follows the cube.
+
+        A position is taken to be above small constants, and below all other limits.
+        """
+        moves = [_follows_cube(operand) for operand in operands]
+        if sum(moves) != 1:
+            return None
+        limit = constant_integer(operands[moves[0]])
+        return moves[0] != (limit is not None and limit <= math.prod(map(len, self.piece.box)))
+
+    def decide(self, condition: SSAValue, wanted: bool | None = None) -> bool | None:
+        """Assume that a condition is as `wanted`, or else as it is in the middle of the grid."""
+        function, operands = function_of(condition)
+        if self.bounds.is_outer(condition) or condition in self.decided:
+            return self.decided.get(condition)
+        if function == "not":
+            truth = self.decide(operands[0], None if wanted is None else not wanted)
+            return None if truth is None else not truth
+        if function in ("and", "or"):
+            decisive = function == "or"
+            outcomes = [self.decide(x, None if wanted == decisive else wanted) for x in operands]
+            return decisive if decisive in outcomes else None if None in outcomes else not decisive
+        if function not in ("lt", "eq"):
+            return None
+        is_less = (
+            wanted if function == "lt" and wanted is not None else self.is_first_less(operands)
+        )
+        if is_less is None:
+            return None
+        small, large = map(self.bounds.exact, operands if is_less else operands[::-1])
+        relation = "lt" if is_less or function == "eq" else "le"
+        if not (small and large and self.order(small, large, relation)):
+            return None
+        self.has_edge |= wanted is None or not (small.is_tight and large.is_tight)
+        self.decided[condition] = is_less and function == "lt"
+        return self.decided[condition]
+
+    def unclamp(self, op: ElementwiseOp) -> None:
+        """Assume that a `min` or a `max` leaves a position as it is."""
+        operands = tuple(op.operands)
+        if item_of(op.result) != (I64, None) or (is_less := self.is_first_less(operands)) is None:
+            return
+        ordered = operands if is_less else operands[::-1]
+        small, large = map(self.bounds.of, ordered)
+        chosen = ordered[op.function.name == "max"]
+        if _follows_cube(chosen) and small and large and self.order(small, large, "le"):
+            self.bounds.equal[op.result], self.has_edge = (
+                self.bounds.equal.get(chosen, chosen),
+                True,
+            )
+
+    def check(self, op: kernel.CheckIndexOp, is_certain: bool) -> None:
+        # A check under another guard may well fail in the units that skip it.
+        if not (is_certain or _follows_cube(op.index)):
+            return
+        b, index, extent = self.bounds.builder, self.bounds.of(op.index), self.bounds.of(op.extent)
+        if not index or not extent or not (index.is_tight or _is_promising(op.index)):
+            return
+        tests = b.compute("ge", index.low, b.constant(0)), b.compute("lt", index.high, extent.low)
+        if self.bounds.require(*tests):
+            self.passed.add(op)
+            self.has_edge |= not (is_certain and index.is_tight and not extent.sources)
+
+    def survey(self, block: Block, is_certain: bool) -> None:
+        for op in block.ops:
+            if isinstance(op, ElementwiseOp):
+                if (function := op.function_name.data) in ("min", "max"):
+                    self.unclamp(op)
+                elif function == "where" and (truth := self.decide(op.operands[0])) is not None:
+                    chosen = op.operands[2 - truth]
+                    self.bounds.equal[op.result] = self.bounds.equal.get(chosen, chosen)
+            elif isinstance(op, kernel.CheckIndexOp):
+                self.check(op, is_certain)
+            elif isinstance(op, kernel.AssertOp):
+                if self.decide(op.condition, True):
+                    self.passed.add(op)
+                    self.has_edge |= not is_certain
+            elif isinstance(op, scf.IfOp):
+                truth = self.decide(op.cond)
+                for outcome, branch in zip((True, False), blocks_of(op), strict=False):
+                    if truth in (None, outcome):
+                        self.survey(branch, is_certain and truth is not None)
+            elif isinstance(op, scf.WhileOp):
+                loop = self.bounds.loops[op.after_region.block] = Loop(op)
+                self.survey(loop.after, is_certain and function_of(loop.condition)[0] == "lt")
+
+    def interior(self, builder: Builder) -> kernel.UnitsOp:
+        """A copy of the piece for the cubes that pass the tests."""
+        renamed: dict[SSAValue, SSAValue] = {}
+        copy = self.piece.clone(renamed)
+        for old, new in zip(nested_ops(self.piece), nested_ops(copy), strict=True):
+            if old in self.passed:
+                erase(new)
+        for cast in self.bounds.widened:
+            op = renamed[cast].owner
+            assert isinstance(op, Operation)
+            wide = self.widen(function_of(cast)[1][0], renamed, Builder.ahead_of(op))
+            renamed[cast].replace_all_uses_with(wide)
+            renamed[cast] = wide
+        for value, simpler in self.bounds.equal.items():
+            renamed[value].replace_all_uses_with(renamed.get(simpler, simpler))
+        for condition, truth in self.decided.items():
+            renamed[condition].replace_all_uses_with(builder.constant(truth, BOOL))
+        return copy
+
+    def widen(self, value: SSAValue, renamed: dict[SSAValue, SSAValue], b: Builder) -> SSAValue:
+        """In the copy, the i32 arithmetic that was bounded, computed in i64."""
+        value = self.bounds.equal.get(value, value)
+        if value not in self.bounds.expanded or item_of(value).dtype is I64:
+            return b.cast(renamed.get(value, value), I64)
+        function, operands = function_of(value)
+        wide = [self.widen(operand, renamed, b) for operand in operands]
+        return wide[0] if function == "cast" else b.compute(function, *wide)
+
+    def peel(self) -> None:
+        piece, builder = self.piece, Builder.ahead_of(self.piece)
+        move_ops(list(self.bounds.builder.block.ops), builder)
+        interior = self.interior(builder)
+        builder.before = piece.next_op
+        if not self.bounds.provisos:
+            builder.insert(interior)
+            erase(piece)
+            return
+        assert piece.lanes is not None
+        lanes = list(piece.lanes.get_values())
+        while math.prod(lanes) > (EDGE_LANES if self.has_edge else 1):
+            lanes[max(axis for axis in range(3) if lanes[axis] > 1)] //= 2
+        piece.lanes = integers(tuple(lanes))
+        build_if(
+            builder,
+            reduce(lambda x, y: builder.compute("and", x, y), self.bounds.provisos),
+            lambda: builder.insert(interior).results,
+            lambda: move_ops([piece], builder),
+            hint="likely",
+        )
+
+
+def _is_promising(index: SSAValue) -> bool:
+    """Whether loose bounds of an index are likely to fit: at the grid's interior, or in a loop."""
+    found = [index]
+    for current in found:
+        found.extend(new for new in function_of(current)[1] if new not in found)
+    return _follows_cube(index) or any(
+        isinstance(owner := value.owner, Block) and isinstance(owner.parent_op(), scf.WhileOp)
+        for value in found
+    )
+
+
+def _peel(piece: kernel.UnitsOp) -> bool:
     ops = nested_ops(piece)
-    if piece.lanes is None or math.prod(piece.lanes.get_values()) == 1 or len(ops) > MAX_COPIED_OPS:
-        return
-    loops = holders_of(op for op in ops if isinstance(op, variable.AccessOp))
-    streams = any(isinstance(op, scf.WhileOp) and op in loops for op in ops)
-    if not streams and (
-        sum(op.function.cost for op in ops if isinstance(op, ElementwiseOp)) > MAX_WORK
-        or any(isinstance(op, scf.WhileOp) for op in ops)
-    ):
-        return
+    if piece.lanes is None or math.prod(piece.lanes.get_values()) < MIN_UNITS:
+        return False
+    accesses = [op for op in ops if isinstance(op, variable.AccessOp)]
+    loops = [op for op in ops if isinstance(op, scf.WhileOp)]
+    work = sum(op.function.cost for op in ops if isinstance(op, ElementwiseOp))
+    is_light = not loops and work <= MAX_WORK_PER_ACCESS * (len(accesses) + 1)
+    if len(ops) > MAX_COPIED_OPS or not (is_light or holders_of(accesses) & {*loops}):
+        return False
     peeler = _Peeler(piece)
     peeler.survey(piece.body.block, is_certain=True)
-    if peeler.decided:
-        peeler.peel()
-    else:
-        peeler.builder.block.drop_all_references()
+    if not (peeler.decided or peeler.bounds.equal or peeler.passed):
+        peeler.bounds.builder.block.drop_all_references()
+        return False
+    peeler.peel()
+    return True
 
 
 class PeelInteriorPass(ModulePass):
-    """Tests guards such as `i < n`, and affine bounds, once for each cube.
+    """Tests guards such as `i < n`, clamps, and affine bounds once for each cube.
 
     Where they hold for all its units, the cube runs a copy of the piece without them. The piece
-    itself serves the edge of the grid, with narrower vectors. Pieces that mostly compute are left
-    alone, as the vectorizer's own test for each vector is lost in their work.
+    itself serves the edge of the grid, with narrower vectors, or is scalar if only a fault can
+    lead to it. Pieces that mostly compute are left alone, as the vectorizer's own test for each
+    vector is lost in their work.
 
     Needs: `kernel.units` pieces with `lanes`, simplified. Leaves: constant conditions.
     """
@@ -223,6 +242,6 @@ class PeelInteriorPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in kernels(op):
-            for piece in nested_ops(function):
-                if isinstance(piece, kernel.UnitsOp):
-                    _peel(piece)
+            pieces = [inner for inner in nested_ops(function) if isinstance(inner, kernel.UnitsOp)]
+            if sum(map(_peel, pieces)):
+                remove_dead_code(function)

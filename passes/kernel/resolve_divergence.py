@@ -9,6 +9,9 @@ next barrier, the end of a spin loop's round, or its end. Then the cube votes on
         if furthest == ENDED: break
         if furthest is a barrier: all must be there or have ended, and all go on
         else: only those in spin loops go on
+
+A subcube op that spinning units may yet reach is a stop too, but only while some unit of that
+subcube spins. The units that wait there go on together once none does.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,14 +24,19 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 
 from cubelet.core.arrays import ArraySpec
-from cubelet.core.dtypes import I32
+from cubelet.core.dtypes import BOOL, I32
 from cubelet.dialects import kernel, variable
-from cubelet.dialects.attributes import string
+from cubelet.dialects.attributes import keyword, string
 from cubelet.dialects.builder import Builder
 from cubelet.dialects.locations import source_of
 from cubelet.dialects.storage_types import array_type
 from cubelet.dialects.types import ir_type
-from cubelet.passes.kernel.convergence import barriers_in, has_divergent_barrier, is_spin_loop
+from cubelet.passes.kernel.convergence import (
+    barriers_in,
+    has_divergent_barrier,
+    is_spin_loop,
+    meetings_after,
+)
 from cubelet.passes.kernel.simplify import simplify
 from cubelet.passes.remarks import remark
 from cubelet.passes.structure import (
@@ -42,19 +50,25 @@ from cubelet.passes.structure import (
     nested_ops,
     terminator,
 )
+from cubelet.passes.variable.expand_positions import build_position
 from cubelet.passes.variable.locals_to_ssa import promote_cells
 from cubelet.passes.variable.uniformity import varying_in_cube
 
 RUNNING, ENDED = 0, -1
-"""Stopping points are numbered from 1: first the barriers, then the spin loops."""
+"""Stopping points are numbered from 1: the barriers, the subcube ops, then the spin loops."""
 
 
 class _Coroutine:
     def __init__(
-        self, function: kernel.FuncOp, barriers: list[Operation], spins: list[Operation]
+        self, function: kernel.FuncOp, barriers: list[kernel.LocalBarrierOp], spins: list[Operation]
     ) -> None:
-        self.barriers = barriers
-        self.numbers = {op: number for number, op in enumerate(barriers + spins, 1)}
+        self.copies: dict[object, list[Operation]] = {}
+        for barrier in barriers:
+            self.copies.setdefault(barrier.identity, []).append(barrier)
+        self.barriers = [barrier for copies in self.copies.values() for barrier in copies]
+        self.meetings = meetings_after(spins, nested_ops(function))
+        stops = [*self.barriers, *self.meetings, *spins]
+        self.numbers = {op: number for number, op in enumerate(stops, 1)}
         self.holders = holders_of(self.numbers) | set(spins)
         self.old = function.body.detach_block(0)
         function.body.add_block(block := Block(arg_types=self.old.arg_types))
@@ -65,6 +79,15 @@ class _Coroutine:
         """Where things go that last for all rounds."""
         self.seeking, self.stopped_at = (self.top.cell(ir_type(I32)) for _ in range(2))
         self.cells: dict[SSAValue, SSAValue] = {}
+        self.scattered: tuple[SSAValue, SSAValue] | None = None
+        """Where the unit's subcube notes that some of its units have stopped in a spin loop."""
+        if self.meetings:
+            top, width = self.top, function.subcube_dim
+            spec = ArraySpec(BOOL, (-(-function.cube_size // width),), "shared")
+            unit = build_position(top, function.cube_dim, "unit_pos", None)
+            subcube = top.compute("floor_div", unit, top.constant(width))
+            self.scattered = top.value(variable.SharedMemoryOp, (), array_type(spec)), subcube
+            top.write(top.constant(False, BOOL), *self.scattered, flat=True)
 
     def run(self) -> None:
         b, test = self.builder, Block()
@@ -82,10 +105,10 @@ class _Coroutine:
             b.write(ended, vote, zero, flat=True)
             last_barrier = b.constant(len(self.barriers), I32)
             none_spins = b.compute("le", furthest, last_barrier)
-            if len(self.barriers) > 1:
+            if len(self.copies) > 1:
                 with b.when(b.compute("and", none_spins, b.compute("ne", own, furthest))):
                     self.report_mismatch(own, furthest)
-            goes_on = b.compute("or", none_spins, b.compute("gt", own, last_barrier))
+            goes_on = b.compute("or", none_spins, self.resumes(own))
             b.set(self.seeking, b.compute("where", goes_on, own, ended))
             b.set(self.stopped_at, b.compute("where", goes_on, ended, own))
             b.emit(kernel.LocalBarrierOp)
@@ -95,15 +118,30 @@ class _Coroutine:
         b.emit(kernel.WhileOp, regions=(Region(test), Region(body)))
         b.emit(kernel.ReturnOp)
 
+    def resumes(self, own: SSAValue) -> SSAValue:
+        """Whether a unit goes on from a spin loop or a subcube op."""
+        b = self.builder
+        is_past_barriers = b.compute("gt", own, b.constant(len(self.barriers), I32))
+        if self.scattered is None:
+            return is_past_barriers
+        spins = b.compute("gt", own, b.constant(self.numbers[self.meetings[-1]], I32))
+        any_spins = b.value(
+            variable.SubcubeReduceOp, (spins,), spins.type, {"function": keyword("or")}
+        )
+        b.write(any_spins, *self.scattered, flat=True)
+        return b.compute("where", any_spins, spins, is_past_barriers)
+
     def report_mismatch(self, own: SSAValue, furthest: SSAValue) -> None:
         b = self.builder
         places = [source_of(barrier) for barrier in self.barriers]
         lines = ["", *(f"line {place.line}" if place else "another place" for place in places)]
-        for barrier in self.barriers[:-1]:
-            b.location = barrier.location
-            is_elsewhere = b.compute("ne", own, b.constant(self.numbers[barrier], I32))
+        for copies in list(self.copies.values())[:-1]:
+            b.location = copies[0].location
+            first, last = (b.constant(self.numbers[copies[end]], I32) for end in (0, -1))
+            is_fine = b.compute("or", b.compute("lt", own, first), b.compute("le", furthest, last))
+            is_fine = b.compute("or", is_fine, b.compute("gt", own, last))
             template = "divergent barriers: this unit waits here, and others at {:label}"
-            check = b.require(is_elsewhere, "error", template, furthest)
+            check = b.require(is_fine, "error", template, furthest)
             check.labels = ArrayAttr(map(string, lines))
 
     def seeks(self, number: int) -> SSAValue:
@@ -139,6 +177,9 @@ class _Coroutine:
                 self.builder.location = op.location
                 if isinstance(op, kernel.LocalBarrierOp):
                     self.stop(self.numbers[op])
+                elif isinstance(op, variable.SubcubeOp):
+                    self.meet(self.numbers[op])
+                    stretch.append(op)
                 else:
                     (self.branch if isinstance(op, scf.IfOp) else self.loop)(op)
             else:
@@ -171,6 +212,12 @@ class _Coroutine:
         with b.otherwise(arrives), b.when(self.seeks(number)):
             b.set(self.seeking, b.constant(RUNNING, I32))
 
+    def meet(self, number: int) -> None:
+        b = self.builder
+        assert self.scattered is not None
+        with b.when(b.compute("or", b.read(*self.scattered, flat=True), self.seeks(number))):
+            self.stop(number)
+
     def enters(self, condition: SSAValue, stops: Sequence[int]) -> SSAValue:
         """Whether a unit goes into a region: by its condition, or to find one of its stops."""
         b = self.builder
@@ -202,6 +249,9 @@ class _Coroutine:
         with b.inside(Block()) as body:
             self.block(loop.after, lambda values: self.assign(loop.before.args, values))
             if op in self.numbers:
+                if self.scattered is not None:
+                    with b.when(self.seeks(RUNNING)):
+                        b.write(b.constant(True, BOOL), *self.scattered, flat=True)
                 self.stop(self.numbers[op])
             b.emit(kernel.EndLoopOp)
         b.emit(kernel.WhileOp, regions=(Region(test), Region(body)))

@@ -12,7 +12,7 @@ from cubelet.dialects import kernel, variable
 from cubelet.dialects.elementwise import ElementwiseOp
 from cubelet.dialects.types import find_item, item_of
 from cubelet.passes.dead_code import remove_dead_code
-from cubelet.passes.kernel.unrolling import rounds_to_unroll
+from cubelet.passes.kernel.unrolling import number_barriers, rounds_to_unroll
 from cubelet.passes.ranges import Range
 from cubelet.passes.rebuilding import Rebuilder
 from cubelet.passes.static_ranges import counter_range
@@ -130,6 +130,8 @@ class _Simplifier(Rebuilder[SSAValue]):
 
         rounds = rounds_to_unroll(loop, outer_range)
         if rounds is not None and (self.unrolled < MAX_UNROLLED_OPS or rounds <= 1):
+            if rounds:
+                number_barriers(loop, self.function)
             start = self.visited
             for _ in range(rounds):
                 initial = self.inline(loop.after, self.inline(loop.before, initial)[1:])

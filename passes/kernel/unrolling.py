@@ -5,9 +5,11 @@ from collections.abc import Callable
 from xdsl.ir import Operation, SSAValue
 
 from cubelet.dialects import kernel, variable
+from cubelet.dialects.attributes import integer
 from cubelet.dialects.constants import ConstantOp
 from cubelet.dialects.storage_types import spec_of
 from cubelet.dialects.types import find_item, item_of
+from cubelet.passes.kernel.convergence import barriers_in
 from cubelet.passes.ranges import Range
 from cubelet.passes.static_ranges import loop_ranges
 from cubelet.passes.structure import Loop, function_of, nested_ops
@@ -36,6 +38,14 @@ def rounds_to_unroll(loop: Loop, outer_range: Callable[[SSAValue], Range]) -> in
     is_shaping = (has_barrier and is_geometric) or any(map(_is_shaped_by_counter, ops))
     most = max((SHAPING_BUDGET if is_shaping else PLAIN_BUDGET) // len(ops), 1)
     return _count_rounds(loop, outer_range, most)
+
+
+def number_barriers(loop: Loop, function: Operation) -> None:
+    """Units in different rounds may wait at one barrier, so its copies must be known as such."""
+    if fresh := [op for op in barriers_in(nested_ops(loop.op)) if op.copy_of is None]:
+        numbers = [op.copy_of.value.data for op in barriers_in(nested_ops(function)) if op.copy_of]
+        for number, barrier in enumerate(fresh, max(numbers, default=0) + 1):
+            barrier.copy_of = integer(number)
 
 
 def _count_rounds(loop: Loop, outer_range: Callable[[SSAValue], Range], most: int) -> int | None:

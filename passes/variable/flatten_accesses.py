@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -15,8 +16,9 @@ from cubelet.dialects import kernel, variable
 from cubelet.dialects.attributes import string
 from cubelet.dialects.builder import Builder
 from cubelet.dialects.locations import source_of
-from cubelet.dialects.storage_types import ArrayType, CellType, spec_of
+from cubelet.dialects.storage_types import ArrayType, spec_of
 from cubelet.dialects.types import INDEX_TYPE, item_of
+from cubelet.dialects.variable.origins import label_of, roots_of
 from cubelet.passes.structure import Function, constant_integer, erase, functions, nested_ops
 
 
@@ -33,15 +35,12 @@ class _Window:
     """Which of several roots it is, by the number that the flattener gives each."""
 
 
-def _label(root: SSAValue) -> str:
-    op = root.owner
-    if isinstance(op, variable.ParameterOp):
-        function = op.parameter.block.parent_op()
-        assert isinstance(function, kernel.FuncOp)
-        return f"'{function.parameter_names[op.parameter.index]}'"
-    if isinstance(op, variable.AllocationOp) and op.label:
-        return f"'{op.label.data}'"
-    return f"'{root.name_hint}'" if root.name_hint else f"a {spec_of(root).space} array"
+class Origin(NamedTuple):
+    """The access that a flat one came from, as its author wrote it."""
+
+    array: SSAValue
+    label: str
+    indices: Sequence[SSAValue]
 
 
 def _strides(
@@ -77,6 +76,7 @@ class _Flattener:
         self.fields: dict[SSAValue, list[SSAValue]] = {}
         """The cells that replace one that held an array: choice, offset, extents and strides."""
         self.numbers: dict[SSAValue, int] = {}
+        self.origins: dict[Operation, Origin] = {}
 
     def run(self) -> None:
         if self.is_kernel:
@@ -107,7 +107,7 @@ class _Flattener:
             builder = Builder.ahead_of(op.next_op)
         shape = [builder.shape(array, axis) for axis in range(spec.rank)]
         strides = _strides(builder, spec, shape, lambda axis: builder.stride(array, axis))
-        window = _Window([array], None, shape, strides, _label(array))
+        window = _Window([array], None, shape, strides, label_of(array))
         if builder.before is not None and builder.before.parent is op.parent and self.is_kernel:
             self.windows[array] = window
         return window
@@ -129,7 +129,7 @@ class _Flattener:
                 raise CompileError("a view in a kernel cannot change its type", source_of(op))
             source = self.window(op.array, builder)
             offset = _plus(builder, source.offset, op.offset)
-            label = f"a view of {source.label}" if source.offset is None else source.label
+            label = label_of(op.result)
             self.windows[op.result] = replace(
                 source, offset=offset, shape=op.extents, strides=op.strides, label=label
             )
@@ -150,7 +150,7 @@ class _Flattener:
         shape = list(source.shape)
         shape[axis] = builder.compute("sub", op.end, op.start)
         if self.is_kernel:
-            label = f"a slice of {source.label}" if source.offset is None else source.label
+            label = label_of(op.result)
             self.windows[op.result] = replace(source, offset=offset, shape=shape, label=label)
         else:
             operands = (op.array, offset, *shape, *source.strides)
@@ -173,7 +173,7 @@ class _Flattener:
                 builder.set(cell, value)
         elif isinstance(op, variable.GetOp) and op.cell in self.fields:
             choice, offset, *stored = map(builder.get, self.fields[op.cell])
-            spec, roots = spec_of(op.result), self.roots_of(op.cell)
+            spec, roots = spec_of(op.result), roots_of(op.cell)
             if not roots:
                 raise CompileError("this cell never holds an array", source_of(op))
             shape = [
@@ -181,7 +181,7 @@ class _Flattener:
                 for axis, extent in enumerate(spec.shape)
             ]
             strides = _strides(builder, spec, shape, lambda axis: stored[spec.rank + axis])
-            label = " or ".join(dict.fromkeys(map(_label, roots)))
+            label = label_of(op.result)
             self.windows[op.result] = _Window(roots, offset, shape, strides, label, choice)
         else:
             return False
@@ -189,21 +189,6 @@ class _Flattener:
 
     def number(self, root: SSAValue) -> int:
         return self.numbers.setdefault(root, len(self.numbers))
-
-    def roots_of(self, cell: SSAValue) -> list[SSAValue]:
-        """All the roots that a cell may refer to."""
-        seen, roots = [cell], []
-        for value in seen:
-            if isinstance(value.type, CellType):
-                uses = (use.operation for use in value.uses)
-                sources = [op.value for op in uses if isinstance(op, variable.SetOp)]
-            elif isinstance(op := value.owner, variable.GetOp | variable.ViewOp | variable.SliceOp):
-                sources = [op.operands[0]]
-            else:
-                sources = []
-                roots.append(value)
-            seen.extend(source for source in dict.fromkeys(sources) if source not in seen)
-        return roots
 
     def access(self, op: variable.AccessOp, builder: Builder) -> bool:
         if op.flat and op.array not in self.windows:
@@ -245,11 +230,7 @@ class _Flattener:
         """The flat form of `op`, on whichever of `roots` the window has chosen."""
         root = roots[0]
         if len(roots) == 1:
-            if isinstance(op, variable.WriteOp):
-                return builder.write(op.value, root, offset, flat=True)
-            if isinstance(op, variable.AtomicOp):
-                return builder.atomic(op.kind.data, root, (offset,), *op.values, flat=True)
-            return builder.read(root, offset, width=item_of(op.results[0]).width, flat=True)
+            return self.flat_access(op, window, root, offset, builder)
         assert window.choice is not None
         result = builder.cell(op.results[0].type) if op.results else None
 
@@ -264,6 +245,33 @@ class _Flattener:
             branch(roots[1:])
         return builder.get(result) if result else None
 
+    def flat_access(
+        self,
+        op: variable.AccessOp,
+        window: _Window,
+        root: SSAValue,
+        offset: SSAValue,
+        builder: Builder,
+    ) -> SSAValue | None:
+        if isinstance(op, variable.WriteOp):
+            result = builder.write(op.value, root, offset, flat=True)
+        elif isinstance(op, variable.AtomicOp):
+            result = builder.atomic(op.kind.data, root, (offset,), *op.values, flat=True)
+        else:
+            result = builder.read(root, offset, width=item_of(op.results[0]).width, flat=True)
+        if not op.flat:
+            made = builder.block.last_op if builder.before is None else builder.before.prev_op
+            assert made is not None
+            self.origins[made] = Origin(op.array, window.label, tuple(op.indices))
+        return result
+
+
+def flatten(function: Function) -> dict[Operation, Origin]:
+    """Flatten a function's accesses, and tell where each that was not flat already came from."""
+    flattener = _Flattener(function)
+    flattener.run()
+    return flattener.origins
+
 
 class FlattenAccessesPass(ModulePass):
     """Turns each access into `kernel.check_index` ops, index arithmetic and a flat access.
@@ -277,4 +285,4 @@ class FlattenAccessesPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in functions(op):
-            _Flattener(function).run()
+            flatten(function)

@@ -1,4 +1,4 @@
-"""The kernels of `kernels.cl`, line for line, with n-dimensional arrays where those index by hand."""
+"""The kernels of `kernels.cl`, line for line, but with n-dimensional arrays."""
 
 import math
 

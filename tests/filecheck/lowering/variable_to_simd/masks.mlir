@@ -85,8 +85,10 @@ kernel.func @ragged(%y: !out, %v: f32) cube_dim [5] {
 
 // A linear index is checked by its extremes; the lanes are looked at only if that fails.
 // CHECK-LABEL: simd.func @checked
-// CHECK-NOT:     vector<
-// CHECK:         simd.fail index
+// CHECK:         simd.compute lt %{{\w+}}, %n : i64
+// CHECK:         scf.if
+// CHECK:           simd.mask_test any
+// CHECK:             simd.fail index
 kernel.func @checked(%first: i64, %n: i64) cube_dim [8] {
   kernel.units [0, 0, 0] to [8, 1, 1] lanes [8, 1, 1] {
     %t = variable.unit_pos_x

@@ -1,0 +1,116 @@
+"""Moves the checks of a counted loop in front of it."""
+
+from xdsl.context import Context
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from cubelet.core.dtypes import I64, U64
+from cubelet.dialects import kernel
+from cubelet.dialects.builder import Builder
+from cubelet.dialects.types import item_of
+from cubelet.passes.structure import (
+    PURE_OPS,
+    Loop,
+    body_ops,
+    build_if,
+    constant_integer,
+    erase,
+    function_of,
+    functions,
+    move_ops,
+    nested_ops,
+)
+
+
+def _move_out_invariants(loop: Loop) -> None:
+    builder = Builder.ahead_of(loop.op)
+    for op in (*body_ops(loop.before), *body_ops(loop.after)):
+        if isinstance(op, PURE_OPS) and not any(map(loop.defines, op.operands)):
+            move_ops([op], builder)
+
+
+def _is_ramp(loop: Loop, value: SSAValue, counter: SSAValue) -> bool:
+    """Whether `value` is the counter plus invariants."""
+    function, operands = function_of(value)
+    inner = [operand for operand in operands if loop.defines(operand)]
+    if function == "add" or (function == "sub" and inner == [operands[0]]):
+        return len(inner) == 1 and _is_ramp(loop, inner[0], counter)
+    return loop.origin(value) is counter
+
+
+def _at_start(loop: Loop, ramp: SSAValue, start: SSAValue, builder: Builder) -> SSAValue:
+    if not loop.defines(ramp):
+        return ramp
+    function, operands = function_of(ramp)
+    parts = (_at_start(loop, operand, start, builder) for operand in operands)
+    return builder.compute(function, *parts) if function else start
+
+
+def _hoist(loop: Loop) -> None:
+    function, operands = function_of(loop.condition)
+    if function != "lt" or item_of(operands[0]).dtype is not I64 or loop.defines(operands[1]):
+        return
+    counters = [
+        (counter, start)
+        for index, (counter, start) in enumerate(zip(loop.before.args, loop.initial, strict=True))
+        if (step := loop.step_of(index))
+        and (step[0], constant_integer(step[1])) == ("add", 1)
+        and _is_ramp(loop, operands[0], counter)
+    ]
+    if not counters:
+        return
+    (counter, start), checks = counters[0], list[kernel.CheckIndexOp]()
+    for op in loop.after.ops:
+        if isinstance(op, kernel.CheckIndexOp) and not loop.defines(op.extent):
+            checks += [op] * (not loop.defines(op.index) or _is_ramp(loop, op.index, counter))
+    if not checks:
+        return
+    b = Builder.ahead_of(loop.op)
+    first, stop = _at_start(loop, operands[0], start, b), operands[1]
+
+    def check_all() -> None:
+        one = b.constant(1)
+        # The count of further rounds, which as an unsigned number cannot wrap.
+        further = b.compute("sub", b.compute("sub", stop, first), one)
+        for check in checks:
+            b.location = check.location
+            indices = [index := _at_start(loop, check.index, start, b)]
+            if loop.defines(check.index):
+                # The first index that fails, if any does, is the extent itself.
+                room = b.compute("sub", check.extent, index)
+                steps = b.compute("min", b.cast(further, U64), b.cast(room, U64))
+                indices.append(b.compute("add", index, b.cast(steps, I64)))
+            for index in indices:
+                b.emit(kernel.CheckIndexOp, (index, check.extent), (), check.properties)
+            erase(check)
+
+    build_if(b, b.compute("lt", first, stop), check_all)
+
+
+def _may_speak_first(op: Operation) -> bool:
+    return isinstance(op, kernel.PrintOp | kernel.AssertOp)
+
+
+class HoistChecksPass(ModulePass):
+    """Checks the first and the last index before a loop that counts by one, not each inside it.
+
+    Such a loop is certain to reach both, so a fault is only reported sooner. A loop that prints or
+    asserts keeps its checks, since it may have something to say first.
+
+    Needs: SSA form, simplified. Ensures: loops that hold checks hold no invariant arithmetic.
+    """
+
+    name = "kernel-hoist-checks"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in functions(op):
+            for inner in reversed(nested_ops(function)):
+                if not isinstance(inner, scf.WhileOp):
+                    continue
+                ops = nested_ops(inner)
+                has_checks = any(isinstance(nested, kernel.CheckIndexOp) for nested in ops)
+                if has_checks and not any(map(_may_speak_first, ops)):
+                    _move_out_invariants(Loop(inner))
+                    _hoist(Loop(inner))
