@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
@@ -127,6 +127,13 @@ class LocatingParser(Parser):
             if before.rstrip().endswith("->"):
                 return [parse()]
         return super().parse_comma_separated_list(delimiter, parse, context_msg)
+
+    def parse_optional_argument(self, expect_type: bool = True) -> Any:
+        """xDSL prints a `loc` after an argument's type, but reads it only in some signatures."""
+        argument = super().parse_optional_argument(expect_type)
+        if isinstance(argument, Parser.Argument):
+            argument.location = self.parse_optional_location()
+        return argument
 
     def parse_optional_str_literal(self) -> str | None:
         """xDSL takes text with both accents and escapes for bytes."""

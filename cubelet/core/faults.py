@@ -1,5 +1,8 @@
 """The exception for a fault, which is the same whether code is compiled or interpreted."""
 
+import math
+
+from cubelet.core.abi import MAX_CUBES, MAX_SHARED_BYTES
 from cubelet.core.errors import FAULTS, KernelError, SourceLocation
 
 Position = tuple[int, int, int]
@@ -10,6 +13,17 @@ def position_of(number: int, extents: Position) -> Position:
     rest, x = divmod(number, extents[0])
     z, y = divmod(rest, extents[1])
     return x, y, z
+
+
+def grid_problem(count: Position, shared_bytes: int) -> str | None:
+    """Why a launch is past the limits, if it is."""
+    if min(count) < 0:
+        return f"the cube count {count} is negative"
+    if max(count) > MAX_CUBES or math.prod(count) > MAX_CUBES:
+        return f"a launch has at most {MAX_CUBES} cubes, but the cube count is {count}"
+    if not 0 <= shared_bytes <= MAX_SHARED_BYTES:
+        return f"a launch has 0 to {MAX_SHARED_BYTES} shared bytes, not {shared_bytes}"
+    return None
 
 
 def fault_error(

@@ -11,6 +11,7 @@ attribute whose name appears in some code that it has met. Libraries are taken n
 import dataclasses
 import enum
 import hashlib
+import inspect
 import linecache
 import os
 import struct
@@ -18,7 +19,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from types import (
     BuiltinFunctionType,
     CellType,
@@ -37,16 +38,31 @@ from cubelet.core.dtypes import DType
 from cubelet.core.guards import ABSENT, Guard, Read
 from cubelet.frontends.bytecode import Reference, reads_of
 
-_LIBRARIES = frozenset({"cubelet", "numpy", "ml_dtypes", "numba", "scipy", "torch", "jax"})
+_LIBRARIES = frozenset(
+    {"cubelet", "numpy", "ml_dtypes", "numba", "scipy", "torch", "jax", "pandas", "matplotlib"}
+    | {"IPython", "tqdm", "pytest", "_pytest"}  # pytest rewrites `assert` into calls of its own.
+)
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
-_BY_REPR = (type(None), type(...), bool, complex, str, bytes, range, slice, np.dtype, DType)
+_BY_REPR = (
+    type(None),
+    type(...),
+    type(NotImplemented),
+    bool,
+    complex,
+    str,
+    bytes,
+    range,
+    slice,
+    np.dtype,
+    DType,
+)
 _PATH_ENDS = (*_BY_REPR, int, float, np.ndarray, np.generic)
 _CONTAINERS = (tuple, list, set, frozenset, deque, bytearray)
 _DICTIONARIES = (dict, MappingProxyType)
 _STATELESS_BASES = frozenset(
     {"object", "ABC", "Generic", "Protocol", "SimpleNamespace", "Namespace", "_AttributeHolder"}
 )
-_READING_ALL = frozenset({"getattr", "vars", "__dict__", "asdict", "astuple", "replace", "copy"})
+_READING_ALL = frozenset({"getattr", "vars", "__dict__", "asdict", "astuple"})
 _CONSTRUCTORS = frozenset({"__init__", "__new__", "__post_init__", "__setattr__"})
 _NEVER_COMPILED = frozenset({"__repr__", "__hash__", "__delattr__", "__del__", "__annotate_func__"})
 
@@ -58,8 +74,6 @@ class Capture(NamedTuple):
     """Captured arrays pass by reference, so the key has their types and not their contents."""
     opaque: tuple[object, ...]
     """What the key knows only by address. It is then good in this process, while these live."""
-    files: frozenset[str]
-    """The source files of the functions."""
 
 
 def exact_array_type(array: NDArray[Any]) -> object:
@@ -79,7 +93,7 @@ def capture(
     walk.finish()
     key = hashlib.sha256(ascii(walk.tokens).encode()).hexdigest()
     guards = tuple(walk.guards.values())
-    return Capture(key, guards, tuple(walk.arrays), tuple(walk.opaque), frozenset(walk.files))
+    return Capture(key, guards, tuple(walk.arrays), tuple(walk.opaque))
 
 
 def is_library(module_name: object) -> bool:
@@ -109,7 +123,6 @@ class _Walk:
         self.guards: dict[tuple[Read, int, object], Guard] = {}
         self.arrays: list[NDArray[Any]] = []
         self.opaque: list[object] = []
-        self.files: set[str] = set()
         self.names: set[str] = set()
         self.numbers: dict[int, tuple[int, object]] = {}
         self.waiting: deque[object] = deque()
@@ -127,7 +140,8 @@ class _Walk:
                 untaken -= wanted
                 for name in sorted(wanted):
                     self.tokens.append((self.numbers[id(owner)][0], name))
-                    self.meet(self.attribute(owner, name))
+                    getter = self.getter(owner, name)
+                    self.meet(self.attribute(owner, name) if getter is None else getter)
 
     def meet(self, value: Any) -> None:
         kind = type(value)
@@ -164,6 +178,17 @@ class _Walk:
         with suppress(Exception):  # If the code really reads it, the compiler will report that.
             found = getattr(owner, name)
         return found if _is_fixed(owner) else self.guard(Read.ATTRIBUTE, owner, name, found)
+
+    def getter(self, owner: object, name: str) -> object:
+        """The code of a property. Running it might give new objects without end."""
+        member = inspect.getattr_static(owner, name, None)
+        if not isinstance(member, property | cached_property):
+            return None
+        self.attribute(owner if isinstance(owner, type) else type(owner), name)
+        if isinstance(member, property):
+            return member.fget
+        self.guard(Read.ENTRY, vars(owner), name, vars(owner).get(name, ABSENT))
+        return member.func
 
     def items(self, container: Any) -> tuple[Any, ...]:
         if isinstance(container, tuple | frozenset):
@@ -227,7 +252,6 @@ class _Walk:
         names = code.co_names, code.co_varnames, code.co_freevars
         self.tokens.append((place, source, counts, names, code.co_code, code.co_exceptiontable))
         self.meet_all("constants", *code.co_consts)
-        self.files.add(code.co_filename)
 
     def look_up(self, function: FunctionType, reference: Reference) -> Any:
         scope, name, _ = reference
@@ -246,11 +270,13 @@ class _Walk:
         for kind, key in reference.path:
             if value is ABSENT or isinstance(value, _PATH_ENDS):
                 break
+            if kind == "attribute" and not _is_steady(value, key):
+                break
             if kind == "attribute":
                 value = self.attribute(value, key)
             elif type(value) is dict:
                 value = self.guard(Read.ENTRY, value, key, value.get(key, ABSENT))
-            elif isinstance(value, tuple | list | Mapping):
+            elif isinstance(value, list | Mapping):
                 found = ABSENT
                 with suppress(LookupError, TypeError):
                     found = value[key]
@@ -279,10 +305,11 @@ class _Walk:
             self.meet_all("items", *(sorted(items, key=repr) if kind is frozenset else items))
         elif isinstance(value, enum.Enum):
             self.meet_all("member", value.name, value.value)
-        elif hasattr(value, "__wrapped__"):
+        elif "__wrapped__" in _own_attributes(value):
             options = getattr(value, "options", None) if _is_fixed(value) else None
             self.meet_all("wrapper", value.__wrapped__, repr(options))
-            return
+            if is_library(kind.__module__):
+                return
         elif _is_fixed(value) and dataclasses.is_dataclass(value):
             self.meet_all("fields", *(getattr(value, f.name) for f in dataclasses.fields(value)))
         elif not _is_transparent(kind):
@@ -297,14 +324,31 @@ class _Walk:
             self.namespaces.append((owner, set(_attribute_names(owner))))
 
 
+def _is_steady(owner: object, name: str) -> bool:
+    """False for a property that makes a new array or object each time, which no guard could fit."""
+    if not isinstance(getattr(type(owner), name, None), property):
+        return True
+    with suppress(Exception):
+        first = getattr(owner, name)
+        return type(first) in (int, float, str) or first is getattr(owner, name)
+    return False
+
+
 def _is_transparent(kind: type) -> bool:
     """Whether the attributes of an instance are all there is to it."""
     bases = (base for base in kind.__mro__ if is_library(base.__module__))
     return all(base.__name__ in _STATELESS_BASES for base in bases)
 
 
+def _own_attributes(owner: object) -> Mapping[Any, Any]:
+    """Not by `getattr`, which a proxy would answer with anything."""
+    with suppress(AttributeError):
+        return object.__getattribute__(owner, "__dict__")
+    return {}
+
+
 def _attribute_names(owner: object) -> Iterator[str]:
-    yield from (name for name in getattr(owner, "__dict__", ()) if isinstance(name, str))
+    yield from (name for name in _own_attributes(owner) if isinstance(name, str))
     for base in (owner if isinstance(owner, type) else type(owner)).__mro__:
         if not is_library(base.__module__):
             yield from vars(base)

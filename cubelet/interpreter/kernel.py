@@ -1,6 +1,5 @@
 """The rules of the `kernel` dialect. Its control flow is the scheduler's."""
 
-import math
 import sys
 
 import numpy as np
@@ -8,6 +7,7 @@ from xdsl.ir import Operation, SSAValue
 
 from cubelet.core import abi, messages
 from cubelet.core.dtypes import U8
+from cubelet.core.faults import grid_problem
 from cubelet.dialects import kernel
 from cubelet.dialects.elementwise import ElementwiseOp
 from cubelet.dialects.entry import EntryOp
@@ -52,8 +52,7 @@ def declare(machine: Machine, op: Operation) -> Array:
 def init_accumulator(machine: Machine, op: kernel.InitAccumulatorOp) -> Array:
     storage, is_array = declare(machine, op), isinstance(op.result.type, ArrayType)
     dtype = spec_of(op.result).dtype if is_array else dtype_of(content_of(op.result))
-    least = -np.inf if dtype.is_float else dtype.limits[0]
-    start = np.asarray(0 if op.kind.data == "sum" else least, dtype.numpy)
+    start = np.asarray(0 if op.kind.data == "sum" else dtype.extremes[0], dtype.numpy)
     if not is_array:
         return np.full_like(storage, start)
     rows, machine.values[op.result] = machine.lanes.rows, storage
@@ -112,10 +111,8 @@ def check_index(machine: Machine, op: kernel.CheckIndexOp, index: Array, extent:
 def launch(machine: Machine, op: kernel.LaunchOp, *values: Array) -> None:
     x, y, z = (int(value[0]) for value in values[:3])
     shared_bytes = 0 if op.shared_bytes is None else int(values[3][0])
-    is_valid = min(x, y, z) >= 0 and math.prod((x, y, z)) <= abi.MAX_CUBES
-    if not (is_valid and 0 <= shared_bytes <= abi.MAX_SHARED_BYTES):
-        template = f"cannot launch {x} x {y} x {z} cubes with {shared_bytes} shared bytes"
-        machine.lanes.fail(0, op, "error", template)
+    if problem := grid_problem((x, y, z), shared_bytes):
+        machine.lanes.fail(0, op, "error", problem)
     entry = machine.symbols[op.kernel.root_reference.data]
     assert isinstance(entry, EntryOp)
     machine.run_grid(entry, (x, y, z), machine.get_values(op.arguments), shared_bytes)

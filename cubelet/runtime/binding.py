@@ -78,10 +78,10 @@ class Binding:
             for position, (name, value) in enumerate(zip(self.names, self.leaves, strict=True))
         ]
 
-    def argument_types(self) -> list[Any]:
+    def argument_types(self) -> tuple[Any, ...]:
         """The leaves' types, grouped as the parameters are."""
         types = iter(self.leaf_types())
-        return [_regroup(part, types) for part in self.structure]
+        return tuple(_regroup(part, types) for part in self.structure)
 
     def open_extents(self) -> dict[tuple[int, int], tuple[int, int]]:
         """The range of each last extent that is not compiled in, by IR parameter and axis."""

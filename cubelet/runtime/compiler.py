@@ -86,8 +86,7 @@ class Interpreted:
     """A module that the reference interpreter runs, in place of a `Program`."""
 
     def __init__(self, module: ModuleOp, settings: Settings) -> None:
-        if not any(op.dialect_name() in ("graph", "ssa", "expr") for op in module.walk()):
-            _lower(module, "kernel", settings)  # Ordinary MLIR becomes ours; ours stays as it is.
+        pipeline.make_interpretable(module, pipeline.Options(cpu=settings.cpu))
         self.module, self.cpu = module, settings.cpu
         self.entries = {entry.name: entry for entry in _entries(module)}
 

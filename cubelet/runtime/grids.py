@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cubelet.core.abi import MAX_CUBE_SIZE, MAX_CUBES, MAX_SHARED_BYTES
+from cubelet.core.abi import MAX_CUBE_SIZE
 from cubelet.core.errors import ArgumentError
+from cubelet.core.faults import grid_problem
 
 Triple = tuple[int, int, int]
 
@@ -53,16 +54,6 @@ def parse_grid(key: Any, declared_dim: Triple | None = None) -> Grid:
     if problem := grid_problem(count, shared_bytes):
         raise ArgumentError(problem)
     return Grid(count, dim, shared_bytes)
-
-
-def grid_problem(count: Triple, shared_bytes: int) -> str | None:
-    if min(count) < 0:
-        return f"the cube count {count} is negative"
-    if max(count) > MAX_CUBES or math.prod(count) > MAX_CUBES:
-        return f"a launch has at most {MAX_CUBES} cubes, but the cube count is {count}"
-    if not 0 <= shared_bytes <= MAX_SHARED_BYTES:
-        return f"a launch has 0 to {MAX_SHARED_BYTES} shared bytes, not {shared_bytes}"
-    return None
 
 
 def _triple(value: Any, what: str) -> Triple:

@@ -18,7 +18,6 @@ from cubelet.runtime.calls import invoke
 from cubelet.runtime.grids import Grid, Triple, parse_grid
 from cubelet.runtime.launches import Launchable
 from cubelet.runtime.library import runtime
-from cubelet.runtime.pickling import reduce_decorated
 from cubelet.runtime.program import Program, runnable_target
 from cubelet.runtime.settings import Sanitize, Settings, environment_guards
 from cubelet.runtime.variants import Variants
@@ -91,6 +90,8 @@ class Kernel(Launchable):
         return f"<cubelet kernel {self.__name__}>"
 
     def __reduce__(self) -> str | tuple[Any, ...]:
+        from cubelet.runtime.pickling import reduce_decorated
+
         return reduce_decorated(self, self.function, partial(type(self), **self.options))
 
     def _parse_grid(self, key: Any) -> Grid:

@@ -23,6 +23,7 @@ _MAX_LAUNCHES = 256
 
 class Launchable(ABC):
     settings: Settings
+    __iter__ = None  # Python would otherwise iterate by subscript, without end.
 
     def __init__(self) -> None:
         self._launches: dict[Any, Launch] = {}

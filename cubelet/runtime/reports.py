@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from cubelet.core import messages
 from cubelet.core.abi import MAX_MESSAGE_VALUES, Site, Status, Thread
 from cubelet.core.errors import KernelError
-from cubelet.core.faults import fault_error, position_of
-from cubelet.runtime.grids import grid_problem
+from cubelet.core.faults import fault_error, grid_problem, position_of
 
 
 def _render(site: Site, slots: NDArray[np.int64]) -> str:

@@ -146,7 +146,7 @@ def make_variant(
         fault_function=id(program.describe_fault),
     )
     referents.append(guards := tuple(guards))
-    return Variant(signature, b"".join(map(_check, guards)), referents)
+    return Variant(signature, pack_guards(guards), referents)
 
 
 def _size_shift(dtype: DType) -> int:
@@ -179,8 +179,15 @@ def _result(type: DType | ArraySpec, unwrap_rank_0: bool) -> bytes:
     return pack(Operand, type=id(type.dtype.numpy), **_array_fields(type))
 
 
-def _check(guard: Guard) -> bytes:
-    expected = 0 if guard.expected is ABSENT else id(guard.expected)
-    return pack(
-        Check, read=guard.read, holder=id(guard.holder), key=id(guard.key), expected=expected
+def pack_guards(guards: Iterable[Guard]) -> bytes:
+    """A table of `Check`s, which is good while the guards live."""
+    return b"".join(
+        pack(
+            Check,
+            read=read,
+            holder=id(holder),
+            key=id(key),
+            expected=0 if expected is ABSENT else id(expected),
+        )
+        for read, holder, key, expected in guards
     )

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Annotated
 
 from cubelet.core.abi import MAX_MESSAGE_VALUES, SCRATCH_MARGIN, Status
-from cubelet.runtime.native.language import WORD, Atomic, Inline, Record, Words, size_of
+from cubelet.runtime.native.language import CACHE_LINE, WORD, Atomic, Inline, Record, Words, size_of
 from cubelet.runtime.native.memory import Block, give_back, take_block
 from cubelet.runtime.native.python import (
     Py_DecRef,
@@ -70,9 +70,6 @@ class ThreadState(Fault):
     next_visit: int
     """When the caller next attends to Python."""
     is_serial: int
-    is_helped: int
-    failed_cube: Atomic
-    """While it is helped: cubes from here on need not run."""
     is_stopped: int
     """True once a Python exception is set."""
     print_function: int
@@ -82,6 +79,11 @@ class ThreadState(Fault):
     """Messages to print. Each is a first cube, a site, and that site's values."""
     backlog_bytes: Atomic
     backlog_capacity: int
+    padding: Annotated[Words, Inline(CACHE_LINE)]
+    """Workers keep reading what follows, so it lies apart from what the caller keeps writing."""
+    is_helped: int
+    failed_cube: Atomic
+    """While it is helped: cubes from here on need not run."""
 
 
 class IdleStates(Record):
