@@ -14,6 +14,13 @@ from cubelet.dialects.attributes import KeywordAttr, keyword
 from cubelet.dialects.types import expect_type, find_item, ir_type, item_of
 
 
+class Lanewise(Pure):
+    """The trait of a plug-in's op on scalars that does the same in each lane of vectors.
+
+    The vectorizer widens its types, and leaves the op for its LLVM rule.
+    """
+
+
 class ElementwiseOp(irdl.IRDLOperation):
     """`function operands : type`, where the type is the last operand's.
 

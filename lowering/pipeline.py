@@ -45,10 +45,21 @@ LEVELS: dict[str, tuple[Step, ...]] = {
         Step("ssa-dce", "passes.ssa.dce"),
         # Last, so that no op moves ahead of its check, and dead ones get none.
         Step("ssa-check-extents", "passes.ssa.check_extents"),
+        Step("ssa-to-expr", "lowering.ssa_to_expr"),
     ),
-    "expr": (),
+    "expr": (
+        Step("expr-split-reductions", "passes.expr.split_reductions"),
+        Step("expr-estimate", "passes.expr.estimate"),
+        Step("expr-fuse", "passes.expr.fuse"),
+        Step("expr-order", "passes.expr.order"),
+        # Only now is it known which reader of a tensor is the last.
+        Step("expr-insert-copies", "passes.expr.insert_copies"),
+        Step("expr-plan-memory", "passes.expr.plan_memory"),
+        Step("expr-to-kernel", "lowering.expr_to_kernel.lower"),
+    ),
     "kernel": (Step("kernel-to-variable", "lowering.kernel_to_variable"),),
     "variable": (
+        Step("variable-expand-matrices", "passes.variable.expand_matrices"),
         Step("kernel-remove-exits", "passes.kernel.remove_exits"),
         # Arrays in cells come apart into integers here, which SSA construction then carries.
         Step("variable-flatten-accesses", "passes.variable.flatten_accesses"),

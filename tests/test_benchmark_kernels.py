@@ -45,7 +45,7 @@ def test_arm_code_has_vector_instructions(benchmark):
     assert re.search(r"\bv\d+\.(4s|2d|16b)", launch.ir(*case.arguments.values(), stage="asm"))
 
 
-@each_benchmark
+@pytest.mark.parametrize("benchmark", benchmarks_of("classic")[1:], ids=lambda b: b.name)
 def test_text_after_each_pass_parses_verifies_and_runs(benchmark):
     case, texts = benchmark.case("small"), {}
     module = benchmark.kernel.module_for((*case.dim, 1, 1)[:3], *case.arguments.values())

@@ -1,7 +1,7 @@
 """What a dialect needs beyond xDSL's own entry points, for other packages and for ours alike."""
 
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pkgutil import resolve_name
@@ -39,14 +39,21 @@ class Plugin:
             raise broken(self.name, error) from error
 
 
-_BUILT_IN = (
-    Plugin(
-        ("arith", "math", "memref", "scf", "cf", "func"),
-        passes={"kernel": ("cubelet.lowering.mlir_to_kernel:MlirToKernelPass",)},
-    ),
+_MLIR = Plugin(
+    ("arith", "math", "memref", "scf", "cf", "func"),
+    passes={"kernel": ("cubelet.lowering.mlir_to_kernel:MlirToKernelPass",)},
 )
-_OUR_DIALECTS = {"builtin", "graph", "ssa", "expr", "kernel", "variable", "simd"}.union(
-    *(plugin.dialects for plugin in _BUILT_IN)
+_BUILT_IN = (
+    Plugin(("ssa",), interpreter="cubelet.interpreter.ssa:SsaFunctions"),
+    Plugin(("kernel",), interpreter="cubelet.interpreter.kernel:KernelFunctions"),
+    Plugin(("variable",), interpreter="cubelet.interpreter.variable:VariableFunctions"),
+    Plugin(("simd",), interpreter="cubelet.interpreter.simd:SimdFunctions"),
+    Plugin(("func",), interpreter="cubelet.interpreter.host:FuncFunctions"),
+    Plugin(("cf",), interpreter="cubelet.interpreter.host:CfFunctions"),
+    _MLIR,
+)
+OUR_DIALECTS = frozenset(
+    ("builtin", "graph", "ssa", "expr", "kernel", "variable", "simd", *_MLIR.dialects)
 )
 
 
@@ -81,13 +88,13 @@ def installed() -> tuple[Plugin, ...]:
     return tuple(replace(plugin, name=name) for name, plugin in found.items())
 
 
-def plugins_for(dialects: Collection[str]) -> list[Plugin]:
-    """The plug-ins that IR with these dialects needs. Ours come last, to finish their work."""
-    others = () if _OUR_DIALECTS.issuperset(dialects) else installed()
-    needed = [plugin for plugin in others if any(name in dialects for name in plugin.dialects)]
-    return needed + [
-        plugin for plugin in _BUILT_IN if needed or any(n in dialects for n in plugin.dialects)
-    ]
+def plugins_for(dialects: Set[str]) -> list[Plugin]:
+    """The plug-ins that IR with these dialects needs."""
+    others = () if dialects <= OUR_DIALECTS else installed()
+    needed = [plugin for plugin in others if not dialects.isdisjoint(plugin.dialects)]
+    if needed:
+        dialects = dialects | {"arith"}  # Their passes may lower to ordinary MLIR.
+    return needed + [plugin for plugin in _BUILT_IN if not dialects.isdisjoint(plugin.dialects)]
 
 
 @cache

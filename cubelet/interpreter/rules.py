@@ -7,7 +7,7 @@ from xdsl.interpreter import InterpreterFunctions, PythonValues, impl, register_
 from xdsl.ir import Operation
 
 Rule = Callable[..., Any]
-"""Takes the machine, the op and its operands' values. Gives the result, if the op has one."""
+"""Takes the machine, the op and its operands' values. Gives the result, or several."""
 
 
 class Rules:
@@ -22,7 +22,7 @@ class Rules:
         def register(rule: Rule) -> Rule:
             def run(_: Any, machine: Any, op: Operation, inputs: PythonValues) -> PythonValues:
                 result = rule(machine, op, *inputs)
-                return (result,) if op.results else ()
+                return (result,) if len(op.results) == 1 else tuple(result) if op.results else ()
 
             self.methods.update({op_type.name: impl(op_type)(run) for op_type in op_types})
             return rule

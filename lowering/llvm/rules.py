@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from xdsl.ir import Operation
 
+from cubelet.core.plugins import plugins_for
+
 if TYPE_CHECKING:
     from cubelet.lowering.llvm.function import Function
 
@@ -22,3 +24,11 @@ def rule(*op_types: type[OpT]) -> Callable[[Rule[OpT]], Rule[OpT]]:
         return emit
 
     return register
+
+
+def plugin_rule(op: Operation) -> Callable[[Any, Any], None] | None:
+    """An op's rule, once the plug-ins of its dialect have registered theirs."""
+    for plugin in plugins_for({op.dialect_name()}):
+        if plugin.llvm:
+            plugin.load(plugin.llvm)
+    return RULES.get(type(op))

@@ -30,6 +30,9 @@ FLOAT_RULES = {
     **_in_module("gamma_functions", "gamma lgamma"),
 }
 
+ADDED_RULES: dict[str, Rule] = {}
+"""The expansions of the rows that plug-ins have added."""
+
 _MOVE_BITS = frozenset({"copy", "bitcast", "where"})
 
 
@@ -52,7 +55,7 @@ def find_rule(function: str, dtype: DType, result: DType) -> Rule | None:
     if is_narrow_float(dtype):
         return partial(_load(f"{__package__}.narrow_floats:compute"), function)
     path = (FLOAT_RULES if dtype.is_float else INTEGER_RULES).get(function)
-    return _load(path) if path else None
+    return _load(path) if path else ADDED_RULES.get(function)
 
 
 def _load(path: str) -> Rule:

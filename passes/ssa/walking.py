@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, ParametrizedAttribute, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
@@ -88,9 +88,16 @@ def remove_arguments(block: Block, positions: Collection[int]) -> None:
 def substitute_symbols(function: ssa.FuncOp, values: Mapping[str, Dim]) -> None:
     """Replace symbols in all types and parameters."""
 
+    def substituted(type: Attribute) -> Attribute:
+        if isinstance(type, ssa.TensorType):
+            return ssa.tensor_type(type.data.substitute(values))
+        if isinstance(type, ParametrizedAttribute):  # A plug-in's type may hold tensor types.
+            return type.new([substituted(part) for part in type.parameters])
+        return type
+
     def retype(value: SSAValue) -> None:
-        if (spec := ssa.spec_of(value).substitute(values)) != ssa.spec_of(value):
-            Rewriter.replace_value_with_new_type(value, ssa.tensor_type(spec))
+        if (type := substituted(value.type)) is not value.type and type != value.type:
+            Rewriter.replace_value_with_new_type(value, type)
 
     for block in function.body.blocks if values else ():
         for argument in block.args:

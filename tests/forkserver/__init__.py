@@ -15,6 +15,7 @@ TOOLS = {
     "cubelet-opt": "cubelet.tools.opt",
     "cubelet-run": "cubelet.tools.run",
     "cubelet-reduce": "cubelet.tools.reduce",
+    "cubelet-update-checks": "cubelet.tools.update_checks",
     "filecheck": "filecheck.main",
 }
 

@@ -10,6 +10,8 @@ A handler gets the `Emitter`, and then the call's arguments as `values` describe
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from cubelet.frontends.intrinsics import Intrinsic
+
 Handler = Callable[..., Any]
 HandlerT = TypeVar("HandlerT", bound=Handler)
 
@@ -30,6 +32,8 @@ def implements(*functions: object) -> Callable[[HandlerT], HandlerT]:
 
 
 def find_handler(function: object) -> Handler | None:
+    if isinstance(function, Intrinsic):
+        return function.emit
     entry = _FUNCTIONS.get(id(function))
     return entry[1] if entry else None
 

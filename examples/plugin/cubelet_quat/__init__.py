@@ -1,0 +1,1 @@
+"""Quaternions for Cubelet. `cubelet_quat.functions` has the functions for Python."""
