@@ -13,9 +13,19 @@ from cubelet.lowering.scalar.values import (
 )
 
 
-def _angle(quarter_turns: Value, x: Value, square: Value, coefficients: tuple[float, ...]) -> Value:
+# 1.5 less a chord is exact wherever the arcsine is below 1. With all of pi / 2, it would not be.
+_HALF_PI_FOR_ASIN = 1.5, HALF_PI[0] - 1.5 + HALF_PI[1]
+
+
+def _angle(
+    quarter_turns: Value,
+    x: Value,
+    square: Value,
+    coefficients: tuple[float, ...],
+    half_pi_parts: tuple[float, float] = HALF_PI,
+) -> Value:
     """quarter_turns * pi / 2 + x + x * square * P(square). The large terms are added first."""
-    half_pi = Pair.constant(HALF_PI, x)
+    half_pi = Pair.constant(half_pi_parts, x)
     tail = mul_add(x * square, polynomial(square, coefficients), quarter_turns * half_pi.low)
     return mul_add(quarter_turns, half_pi.high, x) + tail
 
@@ -30,8 +40,8 @@ def _half_angle(size: Value) -> tuple[Value, Value, Value]:
 @shared
 def asin(x: Value) -> Value:
     is_far, square, chord = _half_angle(size := abs(x))
-    turns = where(is_far, 1, x.like(0))
-    return flip_sign(_angle(turns, where(is_far, -chord, size), square, ASIN[x.dtype]), x)
+    turns, small = where(is_far, 1, x.like(0)), where(is_far, -chord, size)
+    return flip_sign(_angle(turns, small, square, ASIN[x.dtype], _HALF_PI_FOR_ASIN), x)
 
 
 @shared

@@ -84,9 +84,10 @@ def worst_errors(function, dtype, count, seed=0):
     operands = sample(op, dtype, count, seed)
     nearest, truth, rest = true_values(op, operands, dtype)
     ordinary = np.isfinite(nearest) & (nearest != 0)
+    truth, rest = truth[ordinary], rest[ordinary]
     ulp = np.ldexp(1.0, np.maximum(np.frexp(truth)[1] - 1, info.minexp) - info.nmant)
     for target in WITH_AND_WITHOUT_FMA:
         actual = evaluate(op, operands, dtype, target)
         assert_same_bits(actual[~ordinary], nearest[~ordinary], [x[~ordinary] for x in operands])
-        errors = np.abs((actual[ordinary] - truth[ordinary]) / ulp[ordinary] - rest[ordinary])
+        errors = np.abs((actual[ordinary] - truth) / ulp - rest)
         yield errors.max(), [x[ordinary][errors.argmax()] for x in operands]

@@ -23,6 +23,13 @@ def test_error_is_at_most_two_ulp(function, dtype, count):
         assert error <= 2, operands
 
 
+@pytest.mark.parametrize("target", WITH_AND_WITHOUT_FMA, ids=lambda target: target.cpu)
+def test_asin_where_its_result_is_just_below_one(target):
+    x = np.arange(0.835, 0.8415, 2.0**-24).astype(np.float32)
+    errors = evaluate(SCALAR_OPS["asin"], [x], F32, target) - np.arcsin(x.astype(np.float64))
+    assert np.abs(errors).max() <= 1.5 * 2.0**-24
+
+
 def kernel_of(ops, dtype, width):
     kernel = Kernel(width)
     inputs = [kernel.input(dtype) for _ in range(3)]
@@ -96,5 +103,6 @@ def test_whole_answers_are_exact(dtype, target):
     assert apply("exp10", decades) == apply("pow", 10, decades) == [10**n for n in decades]
     assert apply("log10", [10.0**n for n in decades]) == list(decades)
     assert apply("rsqrt", [4.0**n for n in range(-74, 64)]) == [2.0**-n for n in range(-74, 64)]
+    assert apply("asin", 1) == apply("acos", 0) == dtype.numpy.type(np.pi / 2)
     assert apply("hypot", [3, 5, 8], [4, 12, 15]) == [5, 13, 17]
     assert [apply("exp", 0), apply("cos", 0), apply("tanh", 30), apply("erf", 30)] == [1] * 4
