@@ -99,6 +99,8 @@ class Options:
 
     cpu: str = ""
     sanitize: bool = False
+    strategy: str = "balanced"
+    memory_budget: int = 0
 
 
 def all_steps() -> list[Step]:
@@ -114,6 +116,8 @@ def _configured(pass_type: type[ModulePass], options: Options) -> ModulePass:
 
 def _first_level(dialects: set[str]) -> str:
     """The levels below `kernel` share ops with it, so their IR takes the whole road from there."""
+    if "expr" in dialects and "graph" not in dialects:
+        return "expr"  # Its nodes stand in the functions and blocks of `ssa`.
     return next(level for level in LEVELS if level in dialects or level == "kernel")
 
 

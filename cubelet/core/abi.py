@@ -123,6 +123,8 @@ class Entry(NamedTuple):
     """A multiple of `ALIGNMENT`."""
     cost: int = 0
     """A rough count of one cube's instructions, used until the kernel has been timed."""
+    weights: tuple[str, ...] = ()
+    """What a host function's last parameters are, for `cubelet.core.weights.prepare_weights`."""
 
 
 class Artefact(NamedTuple):

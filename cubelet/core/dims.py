@@ -97,7 +97,7 @@ def is_symbol_name(name: str) -> bool:
 
 
 def symbol(name: str) -> Expression:
-    return _of_atom(Atom(name))
+    return of_atom(Atom(name))
 
 
 def name_of(dim: Dim) -> str | None:
@@ -118,12 +118,12 @@ def product(dims: Iterable[Dim]) -> Dim:
     return math.prod(dims)  # pyright: ignore
 
 
-def _of_atom(atom: Atom) -> Expression:
+def of_atom(atom: Atom) -> Expression:
     return Expression((((atom,), 1),))
 
 
 def _call(function: Function, a: Dim, b: Dim) -> Expression:
-    return _of_atom(Atom(f"{function}({a}, {b})", function, (a, b)))
+    return of_atom(Atom(f"{function}({a}, {b})", function, (a, b)))
 
 
 def _collect(terms: Iterable[tuple[Monomial, int]]) -> Dim:
@@ -248,7 +248,7 @@ def _is_nonnegative(dim: Dim, depth: int = 4) -> bool:
         return False
     # Replace the outermost call by what bounds it.
     atom, coefficient = max(calls, key=lambda call: len(call[0].text))
-    rest, (x, y) = dim - _of_atom(atom) * coefficient, atom.arguments
+    rest, (x, y) = dim - of_atom(atom) * coefficient, atom.arguments
     if atom.function != "floor_div":
         combine = any if (atom.function == "max") == (coefficient > 0) else all
         return combine(_is_nonnegative(rest + bound * coefficient, depth - 1) for bound in (x, y))
@@ -272,7 +272,7 @@ def substitute(dim: Dim, values: Mapping[str, Dim]) -> Dim:
             if atom.function:
                 term *= FUNCTIONS[atom.function](*(substitute(x, values) for x in atom.arguments))
             else:
-                term *= values[atom.text] if atom.text in values else _of_atom(atom)
+                term *= values[atom.text] if atom.text in values else of_atom(atom)
         total += term
     return total
 

@@ -22,6 +22,8 @@ from cubelet.dialects.ssa import parameters, references
 from cubelet.dialects.ssa.composites import COMPOSITES
 from cubelet.dialects.ssa.control import phis_of
 from cubelet.dialects.ssa.function import inputs_of
+from cubelet.dialects.ssa.parameters import Parameters
+from cubelet.interpreter import expr
 from cubelet.interpreter.lanes import Array
 from cubelet.interpreter.machine import Machine
 
@@ -84,26 +86,32 @@ class Call:
         if isinstance(op, ssa.PhiOp | ssa.BarrierOp):
             return
         try:
-            results = _RULES[type(op)](self, op, *(self.values[x] for x in op.operands))
+            inputs = tuple(self.values[x] for x in op.operands)
+            rule = _RULES.get(type(op))
+            results = rule(self, op, *inputs) if rule else self.machine.step(op, inputs).values
         except KernelError as error:
             error.location = error.location or source_of(op)
             raise
         self.values.update(zip(op.results, results, strict=True))
 
     def compute(self, op: ssa.ComputeOp, *operands: Array) -> list[Array]:
-        dtype = ssa.spec_of(op.result).dtype
-        if op.function in SCALAR_OPS:
-            return [np.asarray(self.machine.compute(op.function, operands, dtype))]
         if op.function in COMPOSITES:
             return [self.expand(op)]
-        given = {k: parameters.substitute(v, self.symbols) for k, v in op.parameters.items()}
+        return [self.apply(op.function, op.parameters, ssa.spec_of(op.result), operands)]
+
+    def apply(
+        self, function: str, named: Parameters, spec: ssa.TensorSpec, operands: Sequence[Array]
+    ) -> Array:
+        if function in SCALAR_OPS:
+            return np.asarray(self.machine.compute(function, operands, spec.dtype))
+        given = {k: parameters.substitute(v, self.symbols) for k, v in named.items()}
         amounts = (*given.get("low", ()), *given.get("high", ()))
-        result = ssa.spec_of(op.result).substitute(self.symbols)
+        result = spec.substitute(self.symbols)
         if (least := min(cast(tuple[int, ...], result.shape + amounts), default=0)) < 0:
             raise KernelValueError(f"an extent cannot be negative, but is {least}")
-        if op.function == "reshape" and operands[0].size != result.size:
+        if function == "reshape" and operands[0].size != result.size:
             raise KernelValueError(f"cannot reshape {operands[0].size} elements into {result.size}")
-        return [references.evaluate(op.function, operands, given, dtype)]
+        return references.evaluate(function, operands, given, spec.dtype)
 
     def expand(self, op: ssa.ComputeOp) -> Array:
         block = Block(arg_types=op.operand_types)
@@ -144,6 +152,7 @@ class Call:
 
 
 _RULES: dict[type[Operation], Callable[..., list[Array]]] = {
+    **expr.RULES,
     ssa.ComputeOp: Call.compute,
     ssa.LoadConstantOp: Call.load_constant,
     ssa.BindOp: Call.bind,

@@ -28,9 +28,7 @@ def _definition(function: str) -> Callable[..., Any]:
 
 
 @cache
-def _signature(
-    function: str, rule: Rule | None = None
-) -> tuple[inspect.Signature, dict[str, Any]]:
+def _signature(function: str, rule: Rule | None = None) -> tuple[inspect.Signature, dict[str, Any]]:
     definition = rule or _definition(function)
     hints = get_type_hints(getattr(definition, "func", definition))
     return inspect.signature(definition), hints

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from xdsl.dialects import func
+from xdsl.dialects.builtin import ArrayAttr, StringAttr
+from xdsl.utils.hints import isa
 
 from cubelet.core import abi
 from cubelet.dialects.locations import source_of
@@ -81,6 +83,7 @@ def emit_entry(program: Program, op: func.FuncOp) -> abi.Entry:
         abi.Parameter(value.name_hint or f"arg{value.index}", plain_type(value.type))
         for value in op.body.blocks[0].args
     )
-    return abi.Entry(
-        op.sym_name.data, symbol, parameters, tuple(map(plain_type, signature.outputs))
-    )
+    results = tuple(map(plain_type, signature.outputs))
+    listed = op.attributes.get("weights")
+    weights = tuple(text.data for text in listed) if isa(listed, ArrayAttr[StringAttr]) else ()
+    return abi.Entry(op.sym_name.data, symbol, parameters, results, weights=weights)

@@ -5,6 +5,7 @@ from typing import Any
 
 from xdsl.context import Context
 
+from cubelet.core.weights import prepare_weights
 from cubelet.dialects import ssa
 from cubelet.frontends.numpy.tracing import Recording
 from cubelet.frontends.numpy.versions import Compiled
@@ -20,7 +21,9 @@ def _function(recording: Recording) -> ssa.FuncOp:
 def compile_recording(recording: Recording, settings: Settings) -> Compiled:
     name = _function(recording).sym_name.data
     artefact = compiler.compile_module(recording.module, settings)
-    return Compiled(artefact, name, tuple(recording.weights.values()), recording.plan)
+    entry = next(entry for entry in artefact.entries if entry.name == name)
+    weights = prepare_weights(entry.weights, recording.weights)
+    return Compiled(artefact, name, tuple(weights), recording.plan)
 
 
 def interpreter_for(

@@ -1,0 +1,171 @@
+"""Builds the kernel of a group."""
+
+from collections.abc import Generator
+from contextlib import contextmanager, nullcontext
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import ArrayAttr
+from xdsl.ir import Attribute, SSAValue
+
+from cubelet.core import dims
+from cubelet.core.arrays import ArraySpec, Space
+from cubelet.core.dims import Dim
+from cubelet.core.target import Target
+from cubelet.dialects import kernel
+from cubelet.dialects.attributes import string
+from cubelet.dialects.expr import GroupOp
+from cubelet.dialects.ssa import spec_of
+from cubelet.dialects.storage_types import array_type
+from cubelet.dialects.types import INDEX_TYPE, ir_type
+from cubelet.lowering.expr_to_kernel.emitter import Buffer, Emitter, Span
+from cubelet.lowering.expr_to_kernel.frame import END, FIRST, Frame
+from cubelet.lowering.expr_to_kernel.lanes import choose_lanes
+from cubelet.lowering.expr_to_kernel.maps import emit_map
+from cubelet.lowering.expr_to_kernel.products import emit_product
+from cubelet.lowering.expr_to_kernel.reductions import emit_reduction
+from cubelet.lowering.expr_to_kernel.sequences import emit_argsort, emit_scan, emit_scatter
+from cubelet.lowering.expr_to_kernel.stages import BATCH, ROW, Stage, Stages
+from cubelet.lowering.expr_to_kernel.tiling import choose_tiling
+from cubelet.passes.expr.estimate import Estimator
+from cubelet.passes.expr.nests import layout_of
+
+_EMITTERS = {
+    "reduce": emit_reduction,
+    "arg_reduce": emit_reduction,
+    "matmul": emit_product,
+    "scan": emit_scan,
+    "scatter": emit_scatter,
+    "argsort": emit_argsort,
+}
+
+
+class Kernel(NamedTuple):
+    """Its parameters are the group's operands, the results that have memory of their own, and then
+    the `integers`."""
+
+    op: kernel.FuncOp
+    integers: list[Dim]
+    counts: tuple[Dim, Dim, Dim]
+    shared_bytes: Dim
+
+
+def flat_type(value: SSAValue, space: Space = "output") -> Attribute:
+    return array_type(ArraySpec(spec_of(value).dtype, (None,), space))
+
+
+def passed_type(value: SSAValue, space: Space) -> Attribute:
+    """How a tensor comes to a kernel: by value, as one row, or with its caller's strides."""
+    (dtype, shape), layout = spec_of(value), layout_of(value)
+    if not shape:
+        return ir_type(dtype)
+    if layout in ("rows", "strided"):
+        return array_type(ArraySpec(dtype, (None,) * len(shape), space, layout))
+    return flat_type(value, space)
+
+
+class _KernelBuilder:
+    def __init__(self, name: str, group: GroupOp, target: Target, estimate: Estimator) -> None:
+        self.group, self.plan = group, Stages(group)
+        lanes = choose_lanes(self.plan.stages, self.plan.height, target, estimate)
+        self.tiling = choose_tiling(self.plan, lanes, target, estimate)
+        self.op = kernel.FuncOp.declare(name, (), (lanes, 1, 1), lanes, checked=False)
+        self.op.location = group.location
+        self.names: list[str] = []
+        self.integers: list[Dim] = []
+        self.emit = Emitter(self.op.body.block, group.location, self.fetch, lanes)
+        self.frame = Frame(self.emit, target, estimate)
+        self.declare_tensors()
+
+    def parameter(self, name: str, type: Attribute) -> SSAValue:
+        value = self.op.body.block.insert_arg(type, len(self.names))
+        value.name_hint = name if value.is_valid_name(name) else None
+        self.names.append(name)
+        return value
+
+    def fetch(self, symbol: str) -> SSAValue:
+        self.integers.append(self.frame.computed.get(symbol, dims.symbol(symbol)))
+        return self.parameter(symbol.partition(":")[0], INDEX_TYPE)
+
+    def declare_tensors(self) -> None:
+        group, emit = self.group, self.emit
+        taken = {node.metadata.get("into"): node for node in group.yielded}
+        for place, (given, own) in enumerate(zip(group.inputs, group.body.block.args, strict=True)):
+            type = passed_type(given, "output" if place in taken else "input")
+            emit.scalars[own] = value = self.parameter(f"x{place}", type)
+            emit.buffers[own] = Buffer(value)
+            for axis in range(spec_of(given).rank * (layout_of(given) != "dense")):
+                emit.symbols[f"${place}.{axis}"] = emit.stride(value, axis)
+            if place in taken:
+                emit.buffers[taken[place].result] = Buffer(value)
+                self.frame.overwrites = True
+        for place, node in enumerate(group.yielded):
+            if "into" not in node.metadata:
+                emit.buffers[node.result] = Buffer(
+                    self.parameter(f"y{place}", flat_type(node.result))
+                )
+
+    def share(self, axis: int, total: Dim, each: Dim) -> tuple[Dim, Dim, Dim]:
+        """This cube's part of a range, along an axis of the grid, and the number of such parts."""
+        if dims.at_most(total, each):
+            return 0, total, 1
+        count, each = dims.ceil_div(total, each), self.frame.on_host("share", each)
+        name = f"cube.{'xyz'[axis]}:"
+        self.emit.symbols[name] = self.emit.position("cube_pos", axis)
+        start = dims.symbol(name) * each
+        is_even = isinstance(each, int) and total % each == 0
+        return start, start + each if is_even else dims.minimum(start + each, total), count
+
+    @contextmanager
+    def steps(self, start: Dim, stop: Dim) -> Generator[None]:
+        """Go through the cube's rows, with `frame.rows` set to those of each step."""
+        emit, frame = self.emit, self.frame
+        length = stop - start
+        if self.tiling.step == self.tiling.rows or dims.at_most(length, self.tiling.step):
+            frame.rows = Span(ROW, start, stop)
+            yield
+            return
+        is_even = isinstance(frame.step, int) and length % frame.step == 0
+        frame.rows = Span(ROW, FIRST, FIRST + frame.step if is_even else END)
+        with emit.count(Span(FIRST.text, start, stop), frame.step):
+            with emit.define(END.text, emit.dim(dims.minimum(FIRST + frame.step, stop))):
+                yield
+
+    def build(self) -> Kernel:
+        plan, tiling, frame, emit = self.plan, self.tiling, self.frame, self.emit
+        frame.height, frame.step = plan.height, frame.on_host("step", tiling.step)
+        *rows, count_y = self.share(1, plan.height, tiling.rows)
+        *batches, count_z = self.share(2, plan.batches or 0, tiling.batches)
+        count_x = 1
+        if tiling.panels is not None:
+            panels = dims.ceil_div(plan.stages[-1].inner[0].extent, emit.lanes)
+            first, end, count_x = self.share(0, panels, tiling.panels)
+            frame.panels = first, end
+        with emit.count(Span(BATCH, *batches)), self.steps(*rows):
+            first_row = dims.symbol(BATCH) * plan.height + frame.rows.start
+            for node in plan.scratch:
+                width = dims.exact_div(node.spec.size, plan.rows) or 0
+                array, base = frame.reserve(node.spec.dtype, frame.step * width)
+                emit.buffers[node.result] = Buffer(array, base - first_row * width)
+            for stage in plan.stages:
+                emit.location = stage.node.location
+                with emit.scope():
+                    self.emit_stage(stage)
+                emit.meet()
+        emit.emit(kernel.ReturnOp)
+        self.op.names = ArrayAttr(map(string, self.names))
+        return Kernel(self.op, self.integers, (count_x, count_y, count_z), frame.scratch_bytes)
+
+    def emit_stage(self, stage: Stage) -> None:
+        """Without a vector axis all lanes do the same, which is harmless unless they overwrite."""
+        emit, frame = self.emit, self.frame
+        is_needed = emit.lanes > 1 and stage.vector is None and frame.overwrites
+        guard = emit.compute("eq", emit.lane(), emit.constant(0)) if is_needed else None
+        with emit.when(guard) if guard else nullcontext():
+            if stage.kind == "map":
+                emit_map(frame, stage, self.plan.terms)
+            else:
+                _EMITTERS[stage.kind](frame, stage)
+
+
+def build_kernel(name: str, group: GroupOp, target: Target, estimate: Estimator) -> Kernel:
+    return _KernelBuilder(name, group, target, estimate).build()

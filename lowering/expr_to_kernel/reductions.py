@@ -1,0 +1,220 @@
+"""Stages that fold axes: along the lanes, with one result for each lane, or down a tile of columns."""
+
+from collections.abc import Sequence
+
+from xdsl.ir import SSAValue
+
+from cubelet.core import dims
+from cubelet.core.dims import Dim
+from cubelet.core.dtypes import I32, I64
+from cubelet.dialects import variable
+from cubelet.dialects.attributes import keyword
+from cubelet.dialects.ssa.references import identity_of
+from cubelet.dialects.types import dtype_of
+from cubelet.lowering.expr_to_kernel.emitter import Emitter, Span
+from cubelet.lowering.expr_to_kernel.frame import Frame, spans_of, vector_last
+from cubelet.lowering.expr_to_kernel.stages import ROW, Stage
+from cubelet.passes.expr.estimate import Estimator
+from cubelet.passes.expr.positions import extents_of
+from cubelet.passes.expr.terms import strides_of
+
+_RUN = 16
+"""The terms that a lane adds up plainly, as NumPy does. Such runs are then added without error."""
+_STREAMS = 8
+"""The rows that a tile of columns reads side by side, which prefetchers can follow."""
+_CACHED = 1 << 13
+"""Elements that stay in the first-level cache, so that the order of reading does not matter."""
+
+
+class _Fold:
+    """The state of a reduction in each lane, as cells."""
+
+    def __init__(self, emit: Emitter, stage: Stage) -> None:
+        self.emit, self.stage = emit, stage
+        self.kind: str = stage.node.parameters["kind"]
+        self.dtype = stage.values[0].dtype
+        self.starts = self.start_values()
+        self.cells: list[SSAValue] = []
+
+    def start_values(self) -> list[SSAValue]:
+        return [self.emit.constant(identity_of(self.kind, self.dtype), self.dtype)]
+
+    def begin(self, values: Sequence[SSAValue]) -> None:
+        self.cells = [self.emit.cell(value.type) for value in values]
+        self.update(*values)
+
+    def state(self) -> list[SSAValue]:
+        return [self.emit.get(cell) for cell in self.cells]
+
+    def update(self, *values: SSAValue) -> None:
+        for cell, value in zip(self.cells, values, strict=True):
+            self.emit.set(cell, value)
+
+    def take(self, value: SSAValue) -> None:
+        self.update(self.emit.compute(self.kind, *self.state(), value))
+
+    def result(self, across_lanes: bool) -> SSAValue:
+        (value,) = self.state()
+        return self.across(self.kind, value) if across_lanes else value
+
+    def across(self, kind: str, value: SSAValue) -> SSAValue:
+        emit = self.emit
+        if kind not in ("fmin", "fmax"):
+            return emit.value(
+                variable.SubcubeReduceOp, (value,), value.type, {"function": keyword(kind)}
+            )
+        is_nan, kind = emit.compute("is_nan", value), kind[1:]
+        neutral = emit.constant(identity_of(kind, self.dtype), self.dtype)
+        extreme = self.across(kind, emit.compute("where", is_nan, neutral, value))
+        return emit.compute("where", self.across("and", is_nan), value, extreme)
+
+
+class _CompensatedSum(_Fold):
+    """A total, and the sum of what rounding it has lost (Knuth's two-sum)."""
+
+    def start_values(self) -> list[SSAValue]:
+        return [self.emit.constant(0, self.dtype)] * 2
+
+    def take(self, value: SSAValue) -> None:
+        (total, lost), compute = self.state(), self.emit.compute
+        added = compute("add", total, value)
+        taken = compute("sub", added, total)
+        errors = compute("sub", total, compute("sub", added, taken)), compute("sub", value, taken)
+        self.update(added, compute("add", lost, compute("add", *errors)))
+
+    def result(self, across_lanes: bool) -> SSAValue:
+        (total, lost), compute = self.state(), self.emit.compute
+        # An infinite total makes its error NaN.
+        value = compute("where", compute("is_nan", lost), total, compute("add", total, lost))
+        return self.across("add", value) if across_lanes else value
+
+
+class _Extreme(_Fold):
+    """The best value so far, and its position."""
+
+    def start_values(self) -> list[SSAValue]:
+        is_short = dims.at_most(self.stage.folded[0].extent, I32.limits[1])
+        return [*super().start_values(), self.emit.constant(0, I32 if is_short else I64)]
+
+    def take(self, value: SSAValue) -> None:
+        (best, place), compute = self.state(), self.emit.compute
+        if self.dtype.is_float:
+            holds = compute("le" if self.kind == "min" else "ge", best, value)
+            stays = compute("or", holds, compute("is_nan", best))
+        else:
+            stays = compute("le" if self.kind == "min" else "ge", best, value)
+        here = self.emit.cast(self.emit.axes[self.stage.folded[0].name], dtype_of(place))
+        self.update(compute("where", stays, best, value), compute("where", stays, place, here))
+
+    def result(self, across_lanes: bool) -> SSAValue:
+        (best, place), emit = self.state(), self.emit
+        if across_lanes:
+            wins = emit.compute("eq", best, self.across(self.kind, best))
+            if self.dtype.is_float:
+                wins = emit.compute("or", wins, emit.compute("is_nan", best))
+            last = emit.constant(dtype_of(place).limits[1], dtype_of(place))
+            place = self.across("min", emit.compute("where", wins, place, last))
+        return emit.cast(place, I64)
+
+
+def streams_columns(stage: Stage, height: Dim, lanes: int, estimate: Estimator) -> bool:
+    """Whether the lanes would otherwise walk down memory in narrow strips."""
+    kept = dict([(ROW, height), *stage.inner])
+    if stage.kind not in ("reduce", "arg_reduce") or stage.vector not in kept or not stage.folded:
+        return False
+    columns, rows = estimate(kept[stage.vector]), estimate(stage.folded[-1].extent)
+    walks = any(
+        strides_of(term, stage.vector)[0] == 1 and stage.folded[-1].name in term.symbols
+        for term in stage.terms
+        if term.kind == "load"
+    )
+    return walks and columns > 2 * lanes and rows > 2 * _STREAMS and columns * rows > _CACHED
+
+
+class _Reduction:
+    def __init__(self, frame: Frame, stage: Stage) -> None:
+        self.frame, self.stage, self.emit = frame, stage, frame.emit
+        self.folded = vector_last(spans_of(stage.folded), stage)
+        self.across_lanes = any(span.name == stage.vector for span in self.folded)
+        self.run = _RUN * (self.emit.lanes if self.across_lanes else 1)
+        is_sum = stage.node.parameters["kind"] == "add" and stage.values[0].dtype.is_float
+        is_short = dims.at_most(dims.product(extents_of(stage.folded)), self.run)
+        fold = _Extreme if stage.kind == "arg_reduce" else _Fold
+        self.fold = (_CompensatedSum if is_sum and not is_short else fold)(self.emit, stage)
+
+    def take_all(self, fold: _Fold, spans: Sequence[Span]) -> None:
+        with self.emit.nest(spans, self.stage.vector, self.stage.roots):
+            value = self.emit.term(self.stage.values[0])
+            self.frame.store_all(self.stage.stores)
+            fold.take(value)
+
+    def take_run(self, length: int) -> None:
+        """Fold the part of the last axis that begins at `#run`."""
+        name, _, extent = self.folded[-1]
+        start = dims.symbol("#run")
+        is_whole = isinstance(extent, int) and extent % length == 0
+        span = Span(
+            name, start, start + length if is_whole else dims.minimum(start + length, extent)
+        )
+        if dims.at_most(extent, length):
+            span = self.folded[-1]
+        if not isinstance(self.fold, _CompensatedSum):
+            return self.take_all(self.fold, [span])
+        part = _Fold(self.emit, self.stage)
+        part.begin(part.starts)
+        self.take_all(part, [span])
+        self.fold.take(part.result(False))
+
+    def runs(self, length: int) -> Span:
+        extent = self.folded[-1].stop
+        return Span("#run", 0, length if dims.at_most(extent, length) else extent)
+
+    def in_registers(self) -> None:
+        emit, stage, fold = self.emit, self.stage, self.fold
+        with emit.nest(self.frame.kept_spans(stage), stage.vector, stage.roots):
+            emit.hoist(stage.roots)
+            fold.begin(fold.starts)
+            if isinstance(fold, _CompensatedSum):
+                with emit.nest(self.folded[:-1], None, stage.roots):
+                    with emit.count(self.runs(self.run), self.run):
+                        self.take_run(self.run)
+            else:
+                self.take_all(fold, self.folded)
+            emit.store(stage.target, fold.result(self.across_lanes))
+
+    def by_columns(self) -> None:
+        """The state of a tile of columns lies in scratch, while a few rows at a time pass by."""
+        emit, stage, fold, frame = self.emit, self.stage, self.fold, self.frame
+        *outer, columns = frame.kept_spans(stage)
+        count = frame.step if columns.name == ROW else columns.stop
+        tiles = [frame.reserve(dtype_of(value), count) for value in fold.starts]
+        place = dims.symbol(columns.name) - columns.start
+
+        def save(values: Sequence[SSAValue]) -> None:
+            for (array, base), value in zip(tiles, values, strict=True):
+                emit.write(value, array, emit.dim(base + place), flat=True)
+
+        def resume() -> None:
+            fold.begin(
+                [emit.read(array, emit.dim(base + place), flat=True) for array, base in tiles]
+            )
+
+        with emit.nest(outer, None, stage.roots):
+            with emit.spread(columns):
+                save(fold.starts)
+            with emit.nest(self.folded[:-1], None, stage.roots):
+                with emit.count(self.runs(_STREAMS), _STREAMS), emit.spread(columns):
+                    resume()
+                    self.take_run(_STREAMS)
+                    save(fold.state())
+            with emit.spread(columns):
+                resume()
+                emit.store(stage.target, fold.result(False))
+
+
+def emit_reduction(frame: Frame, stage: Stage) -> None:
+    reduction = _Reduction(frame, stage)
+    if streams_columns(stage, frame.height, frame.emit.lanes, frame.estimate):
+        reduction.by_columns()
+    else:
+        reduction.in_registers()

@@ -1,0 +1,112 @@
+"""Cuts a group's rows, and the columns of its product, into the shares of cubes."""
+
+from typing import NamedTuple
+
+from cubelet.core import dims
+from cubelet.core.dims import Dim
+from cubelet.core.target import Target
+from cubelet.lowering.expr_to_kernel.lanes import work_of
+from cubelet.lowering.expr_to_kernel.reductions import streams_columns
+from cubelet.lowering.expr_to_kernel.stages import ROW, Stage, Stages
+from cubelet.passes.expr.estimate import CUBE_COST, Estimator, step_cost
+from cubelet.passes.expr.grouping import PRODUCT_ROWS
+from cubelet.passes.expr.nests import ACCESS_COST
+from cubelet.passes.expr.tiles import tile_for
+
+_STEP_POINTS = 2048
+"""The points of a stage in one step, so that what it reads is still near for the next stage."""
+_COLUMN_TILE = 256
+_PRODUCT_BYTES = 1 << 18
+"""What the rows of a product may take of the second-level cache."""
+_MAX_PRODUCT_ROWS = 192
+_PRODUCT_CUBES = 16
+"""Columns are shared out until there are this many cubes."""
+
+
+class Tiling(NamedTuple):
+    batches: Dim
+    """For each cube."""
+    rows: Dim
+    """Of each batch, for each cube."""
+    step: Dim
+    """The rows that go through all stages together."""
+    panels: Dim | None = None
+    """Of a product's columns, for each cube, if it does not take all."""
+
+
+def _bound(extent: Dim) -> Dim:
+    """An extent that depends on the row is the lesser of a fixed one and what is left."""
+    total: Dim = 0
+    for monomial, term in dims.terms_of(extent):
+        for atom in monomial:
+            fixed = [n for n in atom.arguments if "#" not in str(n)]
+            term *= fixed[0] if "#" in atom.text else dims.of_atom(atom)
+        total += term
+    return total
+
+
+def _row_cost(stage: Stage) -> Dim:
+    accesses = 1 + len(stage.stores) + sum(term.kind == "load" for term in stage.terms)
+    each = work_of(stage) + ACCESS_COST * accesses
+    if stage.kind == "matmul":
+        return stage.points * step_cost("matmul") + stage.inner[0].extent * each
+    return _bound(stage.points) * (each + step_cost(stage.kind)) * (1 if stage.vector else 8)
+
+
+def _share(total: Dim, part: Dim, multiple: int = 1) -> Dim:
+    """How many of `part` make up `total`, rounded up to a positive multiple."""
+    return (dims.floor_div(total - 1, dims.maximum(part, 1) * multiple) + 1) * multiple
+
+
+def choose_tiling(plan: Stages, lanes: int, target: Target, estimate: Estimator) -> Tiling:
+    stages, height = plan.stages, plan.height
+    cost = sum(map(_row_cost, stages), 0)
+    if any(stage.kind == "matmul" for stage in stages):
+        return _product_tiling(plan, cost, target)
+    multiple = lanes if any(stage.vector == ROW and len(stages) == 1 for stage in stages) else 1
+    if any(
+        stage.vector == ROW and streams_columns(stage, height, lanes, estimate) for stage in stages
+    ):
+        multiple = _COLUMN_TILE
+    rows = _share(CUBE_COST, cost, multiple)
+    batches = _share(CUBE_COST, cost * height) if plan.batches != 1 else 1
+    step = rows
+    if len(stages) > 1 and multiple == 1:
+        points = sum((stage.points for stage in stages), 0)
+        step = _share(_STEP_POINTS * len(stages), points)
+    if isinstance(height, int) and isinstance(rows, int) and height:
+        # Equal shares leave no small one at the end.
+        rows = min(_share(height, max(round(height / rows), 1), multiple), height)
+    if isinstance(rows, int) and isinstance(step, int):
+        step = rows if step >= rows or len(stages) == 1 or multiple > 1 else step
+    return Tiling(
+        batches, rows, dims.minimum(step, dims.maximum(height, 1)) if len(stages) > 1 else rows
+    )
+
+
+def _product_tiling(plan: Stages, cost: Dim, target: Target) -> Tiling:
+    stages, height = plan.stages, dims.maximum(plan.height, 1)
+    last = next(stage for stage in reversed(stages) if stage.kind == "matmul")
+    dtype = last.node.spec.dtype
+    tile = tile_for(target, dtype)
+    kept = [dims.exact_div(node.memory, plan.rows) or 0 for node in plan.scratch]
+    row_bytes = dims.maximum(sum(kept, 0), last.folded[0].extent * dtype.size)
+    most = dims.floor_div(_PRODUCT_BYTES, dims.maximum(row_bytes, 1))
+    most = dims.minimum(dims.maximum(most, PRODUCT_ROWS + tile.rows), _MAX_PRODUCT_ROWS)
+    blocks = _share(height, most)
+    rows = _share(height, blocks, tile.rows)
+    batches = _share(CUBE_COST, cost * height) if plan.batches != 1 else 1
+    prologue = stages[:-1]
+    is_private = all(
+        store.target.data.owner in plan.scratch for s in prologue for store in s.stores
+    )
+    if last is not stages[-1] or not is_private or any(s.kind != "map" for s in prologue):
+        return Tiling(batches, rows, rows)
+    # Each share of the columns repeats the prologue, so it should be worth that.
+    least = _share(CUBE_COST, rows * last.folded[0].extent * tile.columns * step_cost("matmul"))
+    least = dims.maximum(least, 4 if prologue else 1)
+    count = dims.maximum(dims.ceil_div(last.inner[0].extent, tile.columns), 1)
+    panels = dims.maximum(
+        _share(count, _share(_PRODUCT_CUBES, blocks * (plan.batches or 1))), least
+    )
+    return Tiling(batches, rows, rows, _share(count, _share(count, panels)))
