@@ -52,6 +52,12 @@ class DType:
             return -(1 << self.bits - 1), (1 << self.bits - 1) - 1
         return 0, (1 << self.bits) - 1
 
+    @cached_property
+    def extremes(self) -> tuple[float, float]:
+        """As `limits`, for any type. One float type has no infinities."""
+        greatest = 448.0 if self is F8E4M3 else np.inf
+        return (-greatest, greatest) if self.is_float else self.limits
+
     def wrap(self, value: int) -> int:
         """The value of this integer type that has the same low bits as `value`."""
         least = self.limits[0]

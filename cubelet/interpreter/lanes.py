@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from xdsl.ir import Operation
 
-from cubelet.core import faults
-from cubelet.core.abi import Site
+from cubelet.core import messages
+from cubelet.core.faults import fault_error, position_of
 from cubelet.dialects import simd
 from cubelet.dialects.entry import EntryOp
 from cubelet.dialects.locations import source_of
@@ -122,8 +122,9 @@ class Lanes:
         unit: int | None = None,
     ) -> NoReturn:
         self.failed_cube = int(self.cube[lane])
-        cube_dim = None if self.entry is None else self.entry.cube_dim
-        site = Site(fault, template, tuple(labels), (), source_of(op), cube_dim)
-        shown = [value[lane % len(value)] for value in values]
-        unit = int(self.unit[lane]) if unit is None else unit
-        raise faults.error_at(site, shown, self.cubes[self.failed_cube], self.cube_count, unit)
+        message = messages.render(template, [value[lane % len(value)] for value in values], labels)
+        if self.entry is None:
+            raise fault_error(fault, message, source_of(op))
+        in_grid = position_of(self.cubes[self.failed_cube], self.cube_count)
+        in_cube = position_of(int(self.unit[lane]) if unit is None else unit, self.entry.cube_dim)
+        raise fault_error(fault, message, source_of(op), in_grid, in_cube)

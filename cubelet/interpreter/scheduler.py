@@ -15,12 +15,11 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from cubelet.core.errors import KernelError
 from cubelet.dialects import kernel, simd, variable
+from cubelet.dialects.locations import source_of
 from cubelet.interpreter.lanes import Array, blend
 
 if TYPE_CHECKING:
     from cubelet.interpreter.machine import Machine
-
-DIVERGENT_BARRIER = "the units of a cube wait at different barriers"
 
 PATIENCE = 256
 """Turns without a change to memory, after which a subcube op stops waiting for spinning units."""
@@ -209,16 +208,21 @@ class Scheduler:
             self.go_past(op, rounds, mask & ~busy[cube])
 
     def check_barriers(self, settled: Array) -> None:
-        if len({strand.op for strand in self.waiting.values()}) < 2:
+        if len(self.waiting) < 2:
             return
         lanes, places = self.lanes, np.full(self.lanes.count, -1)
-        for op, _, mask in self.waiting.values():
-            places[mask & settled] = self.outline.place[op]
+        barriers, numbers = dict[int, Operation](), dict[object, int]()
+        for op, _, mask in sorted(self.waiting.values(), key=lambda s: self.outline.place[s.op]):
+            identity = op.identity if isinstance(op, kernel.LocalBarrierOp) else op
+            places[mask & settled] = number = numbers.setdefault(identity, len(numbers))
+            barriers[number] = op
         last = places.reshape(-1, lanes.per_cube).max(axis=1)
         if (odd := (places >= 0) & (places != last[lanes.cube])).any():
             lane = int(odd.argmax())
-            barrier = next(op for op, _, mask in self.waiting.values() if mask[lane])
-            lanes.fail(lane, barrier, "error", DIVERGENT_BARRIER)
+            other = source_of(barriers[last[lanes.cube[lane]]])
+            place = f"line {other.line}" if other else "another place"
+            message = f"divergent barriers: this unit waits here, and others at {place}"
+            lanes.fail(lane, barriers[places[lane]], "error", message)
 
     def first_round(self, loop: Operation, rounds: Rounds) -> Rounds:
         return (*rounds, self.outline.place[loop], 0)

@@ -3,7 +3,7 @@
 import numpy as np
 from xdsl.ir import Operation
 
-from cubelet.core.dtypes import F8E4M3, DType
+from cubelet.core.dtypes import DType
 from cubelet.dialects import variable
 from cubelet.dialects.types import dtype_of
 from cubelet.interpreter.lanes import Array, Lanes, pick
@@ -14,13 +14,10 @@ rules = Rules()
 
 
 def _identity(function: str, dtype: DType) -> Array:
-    if dtype.is_float:
-        greatest = 448.0 if dtype is F8E4M3 else np.inf  # That type has no infinity.
-        value = {"add": -0.0, "mul": 1, "min": greatest, "max": -greatest}[function]
-    else:
-        least, greatest = dtype.limits
-        value = {"mul": 1, "min": greatest, "max": least, "and": dtype.wrap(-1)}.get(function, 0)
-    return np.asarray(value, dtype.numpy)
+    if function == "and":
+        return np.asarray(dtype.wrap(-1), dtype.numpy)
+    (least, greatest), zero = dtype.extremes, -0.0 if dtype.is_float else 0
+    return np.asarray({"mul": 1, "min": greatest, "max": least}.get(function, zero), dtype.numpy)
 
 
 def _lane(lanes: Lanes) -> Array:

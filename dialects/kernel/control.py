@@ -3,7 +3,7 @@
 from typing import ClassVar, Self
 
 from xdsl import irdl
-from xdsl.dialects.builtin import i1, i64
+from xdsl.dialects.builtin import I64, IntegerAttr, i1, i64
 from xdsl.ir import Operation, Region
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -253,10 +253,16 @@ class LocalBarrierOp(irdl.IRDLOperation):
     """Waits for the cube's other units, and makes their writes visible, shared and global alike.
 
     Each unit runs to its next barrier or to its end. If all that wait are at the same barrier, they
-    go on; otherwise the launch raises.
+    go on; otherwise the launch raises. Ops with one `copy_of` number count as the same barrier: a
+    pass that copies a barrier, as unrolling does, first gives it such a number.
 
     kernel.local_barrier
     """
 
     name = "kernel.local_barrier"
-    assembly_format = "attr-dict"
+    copy_of = irdl.opt_prop_def(IntegerAttr[I64])
+    assembly_format = "(`copy_of` $copy_of^)? attr-dict"
+
+    @property
+    def identity(self) -> object:
+        return self if self.copy_of is None else self.copy_of.value.data

@@ -53,7 +53,11 @@ class StoreGlobalOp(GlobalAccessOp):
     """
 
     name = "kernel.store_global"
+    # IRDL puts inherited operands last, so they are declared again.
+    array = irdl.operand_def(ArrayType)
+    indices = irdl.var_operand_def(i64)
     value = irdl.operand_def()
+    guard = irdl.opt_operand_def(i1)
     traits = irdl.traits_def(MemoryWriteEffect())
     assembly_format = (
         "$array `[` $indices `]` `,` $value (`if` $guard^)? attr-dict"

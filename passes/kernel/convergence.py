@@ -8,7 +8,7 @@ from xdsl.ir import Operation, SSAValue
 from cubelet.dialects import kernel, variable
 from cubelet.dialects.storage_types import spec_of
 from cubelet.passes.dead_code import sources_of
-from cubelet.passes.structure import PURE_OPS, Loop, blocks_of, holders_of, nested_ops
+from cubelet.passes.structure import Loop, blocks_of, holders_of, is_pure, nested_ops
 from cubelet.passes.variable.uniformity import condition_of
 
 
@@ -26,7 +26,7 @@ def is_final_guard(op: Operation, holders: set[Operation]) -> bool:
     ]
     while isinstance(op, scf.IfOp):
         following = op.next_op
-        while isinstance(following, PURE_OPS):
+        while is_pure(following):
             following = following.next_op
         if following is None or following.next_op is not None:
             return False

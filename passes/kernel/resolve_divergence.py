@@ -40,11 +40,11 @@ from cubelet.passes.kernel.convergence import (
 from cubelet.passes.kernel.simplify import simplify
 from cubelet.passes.remarks import remark
 from cubelet.passes.structure import (
-    PURE_OPS,
     Loop,
     body_ops,
     erase,
     holders_of,
+    is_pure,
     kernels,
     move_ops,
     nested_ops,
@@ -167,7 +167,7 @@ class _Coroutine:
         stretch: list[Operation] = []
         lasting = self.top.block
         for op in body_ops(block):
-            if isinstance(op, (*PURE_OPS, variable.AllocationOp)) and all(
+            if (is_pure(op) or isinstance(op, variable.AllocationOp)) and all(
                 value.owner is lasting or value.owner.parent is lasting for value in op.operands
             ):
                 move_ops([op], self.top)

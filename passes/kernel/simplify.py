@@ -1,6 +1,7 @@
 """Rebuilds each function through the folding builder, in one walk."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Hashable, Sequence
 
 from xdsl.context import Context
 from xdsl.dialects import scf
@@ -11,13 +12,13 @@ from xdsl.passes import ModulePass
 from cubelet.dialects import kernel, variable
 from cubelet.dialects.elementwise import ElementwiseOp
 from cubelet.dialects.types import find_item, item_of
+from cubelet.passes.aliasing import ALL_MEMORY, changed_by, memory_of
 from cubelet.passes.dead_code import remove_dead_code
 from cubelet.passes.kernel.unrolling import number_barriers, rounds_to_unroll
 from cubelet.passes.ranges import Range
 from cubelet.passes.rebuilding import Rebuilder
 from cubelet.passes.static_ranges import counter_range
 from cubelet.passes.structure import (
-    PURE_OPS,
     Function,
     Loop,
     blocks_of,
@@ -25,6 +26,7 @@ from cubelet.passes.structure import (
     build_while,
     finish_if,
     functions,
+    is_pure,
 )
 
 SPECULATION_BUDGET = 8
@@ -42,7 +44,7 @@ def _is_cheap(op: Operation) -> bool:
         for inner in body_ops(block):
             if isinstance(inner, scf.IfOp) and _is_cheap(inner):
                 cost += 2
-            elif not isinstance(inner, PURE_OPS):
+            elif not is_pure(inner):
                 return False
             elif isinstance(inner, ElementwiseOp):
                 cost += inner.function.cost
@@ -56,11 +58,18 @@ class _Simplifier(Rebuilder[SSAValue]):
         dims = function.cube_dim if isinstance(function, kernel.FuncOp) else (1, 1, 1)
         self.box = tuple(map(range, dims))
         self.unrolled = 0
+        self.versions = Counter[Hashable]()
+        """How often each memory may have changed. Reads of one place and version are shared."""
 
     def visit(self, op: Operation) -> Sequence[SSAValue]:
         b, operands = self.builder, [self.values[value] for value in op.operands]
         if isinstance(op, ElementwiseOp):
             return (b.compute(op.function_name.data, *operands, to=item_of(op.results[0]).dtype),)
+        if type(op) is variable.ReadOp and op.flat and isinstance(self.function, kernel.FuncOp):
+            version = self.versions[memory_of(op.array)], self.versions[ALL_MEMORY]
+            return b.once((version, op.result.type, *operands), lambda: self.copy(op, operands))
+        if (memory := changed_by(op)) is not None:
+            self.versions[memory] += 1
         if isinstance(op, variable.PositionOp) and op.FAMILY == "unit_pos" and op.AXIS is not None:
             if len(positions := self.box[op.AXIS]) == 1:
                 return (b.constant(positions[0]),)
@@ -97,7 +106,7 @@ class _Simplifier(Rebuilder[SSAValue]):
         if op.results and _is_cheap(op):
             pairs = zip(*(self.inline(block) for block in blocks_of(op)), strict=True)
             return [b.compute("where", condition, *pair) for pair in pairs]
-        if (negated := b.definition(condition))[0] == "not" and all(branches):
+        if (negated := b.definition(condition))[0] == "not" and all(branches) and not op.attributes:
             condition, branches = negated[1][0], branches[::-1]
         blocks: list[Block] = []
         yields: list[Sequence[SSAValue]] = []
@@ -111,7 +120,8 @@ class _Simplifier(Rebuilder[SSAValue]):
                 blocks.append(block)
                 yields.append(values)
         b.location = op.location
-        results = list[SSAValue](finish_if(b, condition, blocks).results)
+        new = finish_if(b, condition, blocks)
+        new.attributes, results = dict(op.attributes), list[SSAValue](new.results)
         for index, result in enumerate(results):
             first, second = (values[index] for values in yields)
             if first is second:
@@ -138,6 +148,7 @@ class _Simplifier(Rebuilder[SSAValue]):
             self.unrolled += self.visited - start
             return self.inline(loop.before, initial)[1:]
 
+        self.versions[ALL_MEMORY] += 1  # A later round may have written, or another unit.
         # A carried value that never changes is replaced by its first value.
         fixed = [
             loop.origin(new) is old for new, old in zip(loop.yielded, loop.before.args, strict=True)
