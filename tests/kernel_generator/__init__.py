@@ -1,0 +1,1 @@
+"""Random race-free kernels, on which compiled code and the interpreter must agree bit for bit."""

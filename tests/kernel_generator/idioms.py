@@ -1,0 +1,111 @@
+"""Patterns of real kernels that chance would never build. Each function gives a node's `build`."""
+
+from contextlib import contextmanager
+
+from xdsl.ir import Block, Region
+
+from cubelet.core.dtypes import BOOL, I32
+from cubelet.dialects import kernel
+from cubelet.dialects.kernel.storage import INDEX_CELL
+
+
+def barrier(emit):
+    emit.emit(kernel.LocalBarrierOp)
+
+
+@contextmanager
+def build_while(emit, test):
+    before, body = Block(), Block()
+    emit.emit(kernel.WhileOp, regions=[Region(before), Region(body)])
+    with emit.inside(before):
+        emit.emit(kernel.ConditionOp, (test(),))
+    with emit.inside(body):
+        yield
+        if not emit.has_left:
+            emit.emit(kernel.EndLoopOp)
+
+
+def _slot(emit, board, owner):
+    return board.array(emit), *board.indices(emit, owner, emit.constant(0))
+
+
+def tree_reduction(board, function, cell):
+    def build(emit):
+        on, unit = emit.arithmetic, emit.position("unit_pos")
+        step = emit.value(kernel.InitIndexOp, (emit.constant(board.owners // 2),), INDEX_CELL)
+        barrier(emit)
+        with build_while(emit, lambda: on("gt", emit.get(step), 0)):
+            with emit.when(on("lt", unit, emit.get(step))):
+                own, other = (
+                    _slot(emit, board, unit),
+                    _slot(emit, board, on("add", unit, emit.get(step))),
+                )
+                emit.write(emit.compute(function, emit.read(*own), emit.read(*other)), *own)
+            barrier(emit)
+            emit.set(step, on("floor_div", emit.get(step), 2))
+        cell.set(emit, emit.read(*_slot(emit, board, emit.constant(0))))
+        barrier(emit)
+
+    return build
+
+
+def scan(board, function, cell):
+    def build(emit):
+        on, unit = emit.arithmetic, emit.position("unit_pos")
+        step = emit.value(kernel.InitIndexOp, (emit.constant(1),), INDEX_CELL)
+        barrier(emit)
+        with build_while(emit, lambda: on("lt", emit.get(step), min(board.owners, 8))):
+            with emit.when(on("ge", unit, emit.get(step))):
+                cell.set(emit, emit.read(*_slot(emit, board, on("sub", unit, emit.get(step)))))
+            barrier(emit)
+            own = _slot(emit, board, unit)
+            emit.write(emit.compute(function, emit.read(*own), emit.get(cell.cell(emit))), *own)
+            barrier(emit)
+            emit.set(step, on("shl", emit.get(step), 1))
+
+    return build
+
+
+def staggered_barrier(cell):
+    """All units wait at one barrier, but in different rounds of the loop around it."""
+
+    def build(emit, index):
+        own_round = emit.arithmetic("floor_mod", emit(index), 3)
+        with emit.loop(*map(emit.constant, (0, 3, 1))) as round:
+            with emit.when(emit.compute("eq", round, own_round)):
+                barrier(emit)
+                cell.set(emit, emit.cast(round, cell.type.dtype))
+
+    return build
+
+
+def add_under_lock(words):
+    def build(emit, amount):
+        array, value = words.array(emit), emit(amount)
+        lock, total = emit.constant(0), emit.constant(1)
+        free, taken = emit.constant(0, I32), emit.constant(1, I32)
+
+        def is_busy():
+            return emit.cast(emit.atomic("compare_and_swap", array, [lock], free, taken), BOOL)
+
+        with build_while(emit, is_busy):
+            pass
+        emit.write(emit.compute("add", emit.read(array, total), value), array, total)
+        emit.atomic("swap", array, [lock], free)
+
+    return build
+
+
+def add_by_retrying(words):
+    def build(emit, amount):
+        array, value, at = words.array(emit), emit(amount), [emit.constant(1)]
+
+        def has_lost():
+            old = emit.atomic("load", array, at)
+            found = emit.atomic("compare_and_swap", array, at, old, emit.compute("add", old, value))
+            return emit.compute("ne", found, old)
+
+        with build_while(emit, has_lost):
+            pass
+
+    return build
