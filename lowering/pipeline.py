@@ -75,7 +75,8 @@ LEVELS: dict[str, tuple[Step, ...]] = {
         _SIMPLIFY,
         Step("kernel-choose-lanes", "passes.kernel.choose_lanes"),
         Step("kernel-peel-interior", "passes.kernel.peel_interior"),
-        Step("kernel-hoist-checks", "passes.kernel.hoist_checks"),
+        Step("kernel-hoist-invariants", "passes.kernel.hoist_invariants"),
+        Step("variable-merge-accesses", "passes.variable.merge_accesses"),
         Step("variable-to-simd", "lowering.variable_to_simd"),
     ),
     "simd": (

@@ -7,10 +7,17 @@ from xdsl.ir import Block, BlockArgument, Operation, OpResult, Region, SSAValue
 
 from cubelet.dialects import kernel, simd, variable
 from cubelet.dialects.builder import Builder
-from cubelet.passes.structure import PURE_OPS, blocks_of, erase, nested_ops, terminator, types_of
+from cubelet.passes.structure import (
+    blocks_of,
+    erase,
+    is_pure,
+    kind_test,
+    nested_ops,
+    terminator,
+    types_of,
+)
 
-_REMOVABLE = (
-    *PURE_OPS,
+_has_no_effect = kind_test(
     simd.SplatOp,
     simd.ConcatOp,
     simd.ShuffleOp,
@@ -54,24 +61,32 @@ def sources_of(value: SSAValue) -> Sequence[SSAValue]:
 
 
 def _find_live(ops: Sequence[Operation]) -> set[Operation | SSAValue]:
+    """The live ops, and the live values among those that control flow passes on."""
     live: set[Operation | SSAValue] = set()
-    work: list[Operation | SSAValue] = [op for op in ops if not isinstance(op, _REMOVABLE)]
-    while work:
-        if (node := work.pop()) in live:
-            continue
-        live.add(node)
-        if isinstance(node, Operation):
-            if isinstance(node, scf.WhileOp):
-                work.append(terminator(node.regions[0].block).operands[0])
+    values: list[SSAValue] = []
+
+    def mark(op: Operation | None) -> None:
+        while op is not None and op not in live:
+            live.add(op)
+            if type(op) is scf.WhileOp:
+                values.append(terminator(op.regions[0].block).operands[0])
             else:
-                work.extend(node.operands)
-            if (parent := node.parent_op()) is not None:
-                work.append(parent)
-        else:
-            if isinstance(owner := node.owner, Operation):
-                work.append(owner)
-            if not isinstance(owner, Operation) or owner.regions:
-                work.extend(sources_of(node))
+                values.extend(op.operands)
+            block = op.parent
+            op = block.parent.parent if block and block.parent else None
+
+    for op in ops:
+        if not (is_pure(op) or _has_no_effect(op)):
+            mark(op)
+    while values:
+        value = values.pop()
+        if type(value) is OpResult:
+            mark(value.op)
+            if not value.op.regions:
+                continue
+        if value not in live:
+            live.add(value)
+            values.extend(sources_of(value))
     return live
 
 
@@ -110,10 +125,12 @@ def _prune(op: Operation, live: set[Operation | SSAValue]) -> None:
         for old, result in zip(kept, new.results, strict=True):
             old.replace_all_uses_with(result)
         erase(op)
-        op = new
+
+
+def _drop_empty_else(op: Operation, live: set[Operation | SSAValue]) -> None:
     block = op.regions[1].first_block
-    if isinstance(op, scf.IfOp) and not op.results and block and block.first_op is block.last_op:
-        op.regions[1].detach_block(block)
+    if block and block.first_op is block.last_op and not any(x in live for x in op.results):
+        op.regions[1].detach_block(block).drop_all_references()
 
 
 def remove_dead_code(function: Operation) -> None:
@@ -121,9 +138,11 @@ def remove_dead_code(function: Operation) -> None:
     ops = nested_ops(function)
     live = _find_live(ops)
     for op in reversed(ops):
-        if isinstance(op, scf.YieldOp | scf.ConditionOp):
-            continue
         if op not in live:
-            erase(op)
-        elif isinstance(op, scf.IfOp | scf.WhileOp):
-            _prune(op, live)
+            if type(op) not in (scf.YieldOp, scf.ConditionOp):
+                erase(op)
+        elif type(op) in (scf.IfOp, scf.WhileOp):
+            if type(op) is scf.IfOp:
+                _drop_empty_else(op, live)
+            if not all(value in live for value in (*op.results, *op.regions[0].block.args)):
+                _prune(op, live)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from xdsl.dialects.builtin import LocationAttr
+from xdsl.dialects.builtin import BytesAttr, LocationAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from cubelet.core.dtypes import BOOL, I64, DType
@@ -76,27 +76,32 @@ class FoldingBuilder(Builder):
         return self.once(key, lambda: self.value(op_type, operands, result_type, properties))
 
     def constant(self, value: ArrayLike, dtype: DType = I64, width: int | None = None) -> SSAValue:
-        quick = (value, dtype, width) if type(value) is int else None
-        if quick and (known := self._constant_values.get(quick)) is not None:
-            return known
-        data = encode(np.broadcast_to(value, width) if width else value, dtype)
-        if (made := self._constant_values.get(key := (data.data, dtype, width))) is None:
-            op = self.constant_op.create(
-                result_types=(ir_type(dtype, width),),
-                properties={"data": data},
-                location=self.location,
+        if type(value) not in (int, bool):
+            data = encode(np.broadcast_to(value, width) if width else value, dtype)
+            return self.encoded(data, dtype, width)
+        if (made := self._constant_values.get(key := (value, dtype, width))) is None:
+            made = self._constant_values[key] = self.constant(
+                np.asarray(value, dtype.numpy), dtype, width
             )
-            if (first := self.entry.first_op) is None:
-                self.entry.add_op(op)
-            else:
-                self.entry.insert_op_before(op, first)
-            made = self._constant_values[key] = op.results[0]
-            self.constants[made] = values = op.value
-            if not dtype.is_float:
-                low, high = (int(values.min()), int(values.max())) if width else (int(values),) * 2
-                self._ranges[made] = ranges.exactly(low) if low == high else Range(low, high)
-        if quick:
-            self._constant_values[quick] = made
+        return made
+
+    def encoded(self, data: BytesAttr, dtype: DType, width: int | None) -> SSAValue:
+        """The constant with these bytes."""
+        if (made := self._constant_values.get(key := (data.data, dtype, width))) is not None:
+            return made
+        op = self.constant_op.create(
+            result_types=(ir_type(dtype, width),), properties={"data": data}, location=self.location
+        )
+        if (first := self.entry.first_op) is None:
+            self.entry.add_op(op)
+        else:
+            self.entry.insert_op_before(op, first)
+        made = self._constant_values[key] = op.results[0]
+        self.constants[made] = values = op.value
+        if not dtype.is_float:
+            numbers = values.tolist() if width else [values.item()]
+            low, high = int(min(numbers)), int(max(numbers))
+            self._ranges[made] = ranges.exactly(low) if low == high else Range(low, high)
         return made
 
     def like(self, value: int, model: SSAValue) -> SSAValue:

@@ -1,7 +1,7 @@
 """The frame of a pass that reads a function and builds its new body in one walk."""
 
 from collections.abc import Sequence
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, cast
 
 from xdsl.ir import Block, Operation, Region, SSAValue
 
@@ -12,7 +12,7 @@ from cubelet.dialects.storage_types import spec_of
 from cubelet.dialects.types import item_of
 from cubelet.passes.folding import FoldingBuilder
 from cubelet.passes.static_ranges import launch_range
-from cubelet.passes.structure import PURE_OPS, Function, terminator
+from cubelet.passes.structure import Function, is_constant, is_pure, terminator
 
 Value = TypeVar("Value")
 
@@ -56,8 +56,9 @@ class Rebuilder(Generic[Value]):
         outer = builder.location
         while op is not None and op is not end:
             builder.location = op.location
-            if isinstance(op, ConstantOp):
-                values[op.results[0]] = builder.constant(op.value, *item_of(op.results[0]))
+            if is_constant(op):
+                data = cast(ConstantOp, op).data
+                values[op.results[0]] = builder.encoded(data, *item_of(op.results[0]))
             else:
                 self.visited += 1
                 for old, new in zip(op.results, self.visit(op), strict=True):
@@ -81,7 +82,7 @@ class Rebuilder(Generic[Value]):
         is_shape = isinstance(op, variable.ShapeOp)
         if is_shape and (extent := spec_of(operands[0]).shape[op.axis.value.data]) is not None:
             return (b.constant(extent),)
-        if isinstance(op, PURE_OPS):
+        if is_pure(op):
             value = b.pure(type(op), operands, op.results[0].type, op.properties)
             if known := launch_range(op):
                 b.set_range(value, known)

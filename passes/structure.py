@@ -1,6 +1,7 @@
 """Small tools for the structured control flow that kernel-level passes work on."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import cast
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
@@ -10,10 +11,26 @@ from cubelet.dialects import kernel, variable
 from cubelet.dialects.builder import Builder
 from cubelet.dialects.constants import ConstantOp
 from cubelet.dialects.elementwise import ElementwiseOp
+from cubelet.dialects.types import item_of
 
 Function = kernel.FuncOp | func.FuncOp
 
-PURE_OPS = (
+
+def kind_test(*classes: type[Operation]) -> Callable[[object], bool]:
+    """As `isinstance`, which is slow on xDSL's abstract classes, but asked once for each class."""
+    answers: dict[type, bool] = {}
+
+    def test(op: object) -> bool:
+        if (answer := answers.get(type(op))) is None:
+            answer = answers[type(op)] = isinstance(op, classes)
+        return answer
+
+    return test
+
+
+is_elementwise = kind_test(ElementwiseOp)
+is_constant = kind_test(ConstantOp)
+is_pure = kind_test(
     ElementwiseOp,
     ConstantOp,
     variable.PositionOp,
@@ -24,7 +41,7 @@ PURE_OPS = (
     variable.ItemGetOp,
     variable.ItemSetOp,
 )
-"""Ops that depend only on their operands and the launch, cannot fail, and so may run anywhere."""
+"""Whether an op depends only on its operands and the launch, and so may run anywhere."""
 
 
 def kernels(module: ModuleOp) -> list[kernel.FuncOp]:
@@ -97,16 +114,22 @@ def at_start(block: Block, op: Operation) -> Builder:
 
 def function_of(value: SSAValue) -> tuple[str, tuple[SSAValue, ...]]:
     """The scalar function that gives `value`, with its operands; an empty name if none does."""
-    if isinstance(op := value.owner, ElementwiseOp):
-        return op.function_name.data, tuple(op.operands)
-    return "", ()
+    if not is_elementwise(op := value.owner):
+        return "", ()
+    op = cast(ElementwiseOp, op)
+    return op.function_name.data, tuple(op.operands)
 
 
 def constant_integer(value: SSAValue) -> int | None:
-    op = value.owner
-    if isinstance(op, ConstantOp) and op.value.ndim == 0 and op.value.dtype.kind in "biu":
-        return int(op.value)
-    return None
+    if not is_constant(op := value.owner):
+        return None
+    dtype, width = item_of(value)
+    data = cast(ConstantOp, op).data.data
+    return (
+        None
+        if width or dtype.is_float
+        else int.from_bytes(data, "little", signed=dtype.kind == "int")
+    )
 
 
 def build_if(

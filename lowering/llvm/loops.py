@@ -6,12 +6,17 @@ from typing import NamedTuple
 from xdsl.dialects import func, scf
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
+from cubelet.core.dtypes import I64
 from cubelet.dialects import simd
 from cubelet.dialects.types import find_item, item_of
 from cubelet.lowering.llvm.program import Program
+from cubelet.passes.structure import Loop
 
 _ASSUMED_TRIPS = 32
 _MAX_COST = 1 << 40
+_INNERMOST_STRIP = 1 << 22
+_OUTER_STRIP = 1 << 10
+_HARMLESS = (simd.ConstantOp, simd.ComputeOp, scf.ConditionOp)
 _DIRECTIONS = {"lt": 1, "gt": -1}
 
 
@@ -21,6 +26,8 @@ class CountedLoop(NamedTuple):
     start: SSAValue
     stop: SSAValue
     step: int
+    tested: SSAValue
+    """What is compared with `stop`: the counter plus a constant."""
 
     @property
     def trips(self) -> int | None:
@@ -58,12 +65,46 @@ def as_counted(loop: scf.WhileOp) -> CountedLoop | None:
         if isinstance(counter, BlockArgument) and counter.owner is before and is_fixed:
             origin, step = trace(repeat.operands[counter.index])
             if origin is counter and step * sign > 0:
-                return CountedLoop(loop.operands[counter.index], bound, step)
+                return CountedLoop(loop.operands[counter.index], bound, step, tested)
     return None
 
 
 def may_never_end(loop: scf.WhileOp) -> bool:
-    return as_counted(loop) is None and not _clears_bits(loop)
+    test = loop.before_region.block.last_op
+    assert test is not None
+    return not (as_counted(loop) or _clears_bits(loop) or _reaches_bound(loop, test.operands[0]))
+
+
+def _reaches_bound(loop: scf.WhileOp, condition: SSAValue) -> bool:
+    """Recognise `start + counter < bound` as one of the terms of a conjunction."""
+    if terms := _operands_of("and", condition):
+        return any(_reaches_bound(loop, term) for term in terms)
+    parts, compared = Loop(loop), _operands_of("lt", condition)
+    if not compared or parts.defines(compared[1]):
+        return False
+    moving = [x for x in _operands_of("add", compared[0]) or compared[:1] if parts.defines(x)]
+    if len(moving) != 1 or moving[0] not in parts.before.args:
+        return False
+    step = parts.step_of(parts.before.args.index(moving[0]))
+    return step is not None and (step[0], _integer(step[1])) == ("add", 1)
+
+
+def strip_length(loop: scf.WhileOp, counted: CountedLoop) -> int | None:
+    """How far the counter of a loop that may be long goes between two polls.
+
+    None if it is short, or cannot be left and entered again without doing something twice.
+    """
+    is_innermost = not any(isinstance(op, scf.WhileOp) for op in loop.walk() if op is not loop)
+    trips = _INNERMOST_STRIP if is_innermost else _OUTER_STRIP
+    is_short = counted.trips is not None and counted.trips <= trips
+    only_tests = all(isinstance(op, _HARMLESS) for op in loop.before_region.ops)
+    if is_short or item_of(counted.stop) != (I64, None) or not (only_tests or is_tested_last(loop)):
+        return None
+    return trips * counted.step if abs(counted.step) < 1 << 32 else None
+
+
+def is_tested_last(loop: scf.WhileOp) -> bool:
+    return isinstance(loop.after_region.block.first_op, scf.YieldOp)
 
 
 def _clears_bits(loop: scf.WhileOp) -> bool:

@@ -18,12 +18,12 @@ from cubelet.lowering.variable_to_simd.values import LaneValue, Linear, Mask, Va
 from cubelet.passes.ranges import Range
 from cubelet.passes.static_ranges import counter_range
 from cubelet.passes.structure import (
-    PURE_OPS,
     Loop,
     body_ops,
     build_if,
     build_while,
     finish_if,
+    is_pure,
     nested_ops,
 )
 from cubelet.passes.variable.uniformity import is_private, propagate
@@ -54,7 +54,7 @@ def masked(lanes: Lanes, mask: Mask) -> Generator[None]:
 def _is_cheap(block: Block) -> bool:
     ops = body_ops(block)
     cost = sum(op.function.cost for op in ops if isinstance(op, ElementwiseOp))
-    return cost <= SPECULATION_BUDGET and all(isinstance(op, PURE_OPS) for op in ops)
+    return cost <= SPECULATION_BUDGET and all(is_pure(op) for op in ops)
 
 
 def visit_if(visitor: Visitor, op: scf.IfOp, condition: LaneValue) -> Sequence[LaneValue]:
@@ -249,7 +249,7 @@ class LoopVectorizer:
 
     def has_full_rounds(self, state: Sequence[SSAValue]) -> bool:
         """Whether a scalar test can tell that all lanes go on, so that most rounds need no mask."""
-        if not all(isinstance(op, PURE_OPS) for op in body_ops(self.loop.before)):
+        if not all(is_pure(op) for op in body_ops(self.loop.before)):
             return False
         if any(isinstance(op, scf.WhileOp | kernel.PrintOp) for op in self.ops):
             return False

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 from xdsl.context import Context
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from cubelet.core.target import Target, find_target
@@ -17,14 +16,10 @@ from cubelet.dialects.attributes import integers
 from cubelet.dialects.elementwise import ElementwiseOp
 from cubelet.dialects.types import item_of
 from cubelet.passes.remarks import remark
-from cubelet.passes.structure import Loop, constant_integer, function_of, kernels, nested_ops
-from cubelet.passes.variable.uniformity import is_private, propagate
+from cubelet.passes.structure import Loop, kernels, nested_ops
+from cubelet.passes.variable.strides import Strides, UnitStrides
 
 MAX_LANES = 64
-
-Strides = tuple[int | None, ...]
-"""How much a value grows from one unit to the next along x, y and z; None if not by a constant."""
-_UNIFORM: Strides = (0, 0, 0)
 
 
 def _power_at_least(count: int) -> int:
@@ -40,31 +35,9 @@ class _Survey:
 
     def __init__(self, piece: kernel.UnitsOp) -> None:
         self.ops = nested_ops(piece)
-        self.varying = propagate(self.ops, (op.results[0] for op in self.ops if is_private(op)))
-        self.strides = cache(self.find_strides)
+        strides = UnitStrides(self.ops)
+        self.varying, self.strides = strides.varying, strides.of
         self.loops = [op for op in self.ops if isinstance(op, scf.WhileOp)]
-
-    def find_strides(self, value: SSAValue) -> Strides | None:
-        """None for a value that depends on data that varies."""
-        op, (function, operands) = value.owner, function_of(value)
-        if value not in self.varying:
-            return _UNIFORM
-        if isinstance(op, variable.PositionOp):
-            return tuple(int(axis == op.AXIS) for axis in range(3))
-        parts = [part for operand in operands if (part := self.strides(operand)) is not None]
-        if not function or len(parts) < len(operands):
-            return None
-        if function == "cast":
-            return parts[0]
-        if function in ("add", "sub"):
-            sign = 1 if function == "add" else -1
-            return tuple(
-                None if a is None or b is None else a + sign * b
-                for a, b in zip(*parts, strict=True)
-            )
-        if function == "mul" and (factor := constant_integer(operands[1])) is not None:
-            return tuple(None if stride is None else stride * factor for stride in parts[0])
-        return tuple(0 if set(along) == {0} else None for along in zip(*parts, strict=True))
 
     def accesses(self, ops: Sequence[Operation]) -> list[Strides | None]:
         return [

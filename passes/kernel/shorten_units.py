@@ -14,7 +14,7 @@ from cubelet.dialects import kernel, variable
 from cubelet.dialects.builder import Builder
 from cubelet.passes.dead_code import remove_dead_code
 from cubelet.passes.static_ranges import box_ranges
-from cubelet.passes.structure import PURE_OPS, body_ops, erase, kernels, nested_ops
+from cubelet.passes.structure import body_ops, erase, is_pure, kernels, nested_ops
 from cubelet.passes.variable.uniformity import is_private
 
 Box = tuple[range, ...]
@@ -66,7 +66,7 @@ def _boxes_for(piece: kernel.UnitsOp) -> list[Box]:
     box, ops = piece.box, nested_ops(piece)
     if not any(is_private(op) or isinstance(op, kernel.PrintOp) for op in ops):
         return [tuple(axis[:1] for axis in box)]
-    effects: list[Operation] = [op for op in piece.body.block.ops if not isinstance(op, PURE_OPS)]
+    effects: list[Operation] = [op for op in piece.body.block.ops if not is_pure(op)]
     if len(effects) == 1 and isinstance(guard := effects[0], scf.IfOp):
         is_busy = [bool(region.blocks and body_ops(region.block)) for region in guard.regions]
         if not all(is_busy):

@@ -22,7 +22,6 @@ from cubelet.dialects.types import item_of
 from cubelet.passes.kernel.convergence import barriers_in, is_final_guard
 from cubelet.passes.kernel.local_arrays import place_local_arrays
 from cubelet.passes.structure import (
-    PURE_OPS,
     Loop,
     at_start,
     blocks_of,
@@ -31,6 +30,7 @@ from cubelet.passes.structure import (
     erase,
     finish_if,
     holders_of,
+    is_pure,
     kernels,
     move_ops,
     nested_ops,
@@ -95,7 +95,7 @@ class _Splitter:
 
     def suits_cube(self, op: Operation) -> bool:
         return isinstance(op, variable.AllocationOp) or (
-            isinstance(op, PURE_OPS)
+            is_pure(op)
             and op.results[0] not in self.varying
             and not (self.open and any(self.homes.get(x) is self.open for x in op.operands))
         )
@@ -127,7 +127,7 @@ class _Splitter:
                 user.operands = [self.for_piece(value, piece) for value in user.operands]
         move_ops([op], piece.builder)
         self.homes.update(dict.fromkeys(op.results, piece))
-        if isinstance(op, PURE_OPS) and (result := op.results[0]) in self.varying:
+        if is_pure(op) and (result := op.results[0]) in self.varying:
             parts = [value for value in operands if value in self.varying]
             if all(value in self.recipes for value in parts):
                 # Integers keep their form for the lane analysis, which is worth more work.

@@ -1,4 +1,6 @@
-"""Moves the checks of a counted loop in front of it."""
+"""Moves work that need not be repeated in front of its loop."""
+
+from collections.abc import Sequence
 
 from xdsl.context import Context
 from xdsl.dialects import scf
@@ -7,18 +9,19 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from cubelet.core.dtypes import I64, U64
-from cubelet.dialects import kernel
+from cubelet.dialects import kernel, variable
 from cubelet.dialects.builder import Builder
 from cubelet.dialects.types import item_of
+from cubelet.passes.aliasing import ALL_MEMORY, changed_by, memory_of
 from cubelet.passes.structure import (
-    PURE_OPS,
     Loop,
     body_ops,
     build_if,
     constant_integer,
     erase,
     function_of,
-    functions,
+    is_pure,
+    kernels,
     move_ops,
     nested_ops,
 )
@@ -27,7 +30,7 @@ from cubelet.passes.structure import (
 def _move_out_invariants(loop: Loop) -> None:
     builder = Builder.ahead_of(loop.op)
     for op in (*body_ops(loop.before), *body_ops(loop.after)):
-        if isinstance(op, PURE_OPS) and not any(map(loop.defines, op.operands)):
+        if is_pure(op) and not any(map(loop.defines, op.operands)):
             move_ops([op], builder)
 
 
@@ -48,6 +51,19 @@ def _at_start(loop: Loop, ramp: SSAValue, start: SSAValue, builder: Builder) -> 
     return builder.compute(function, *parts) if function else start
 
 
+def _invariant_reads(loop: Loop, hoisted: Sequence[Operation]) -> list[Operation]:
+    """The reads that give the same in every round, and that no remaining check comes before."""
+    changed = {changed_by(op) for op in nested_ops(loop.op)}
+    reads: list[Operation] = []
+    for op in loop.after.ops if ALL_MEMORY not in changed else ():
+        if op.regions or (isinstance(op, kernel.CheckIndexOp) and op not in hoisted):
+            break
+        is_read = isinstance(op, variable.ReadOp) and op.flat and memory_of(op.array) not in changed
+        if is_read and not any(map(loop.defines, op.operands)):
+            reads.append(op)
+    return reads
+
+
 def _hoist(loop: Loop) -> None:
     function, operands = function_of(loop.condition)
     if function != "lt" or item_of(operands[0]).dtype is not I64 or loop.defines(operands[1]):
@@ -65,12 +81,13 @@ def _hoist(loop: Loop) -> None:
     for op in loop.after.ops:
         if isinstance(op, kernel.CheckIndexOp) and not loop.defines(op.extent):
             checks += [op] * (not loop.defines(op.index) or _is_ramp(loop, op.index, counter))
-    if not checks:
+    reads = _invariant_reads(loop, checks)
+    if not checks and not reads:
         return
     b = Builder.ahead_of(loop.op)
     first, stop = _at_start(loop, operands[0], start, b), operands[1]
 
-    def check_all() -> None:
+    def enter() -> list[SSAValue]:
         one = b.constant(1)
         # The count of further rounds, which as an unsigned number cannot wrap.
         further = b.compute("sub", b.compute("sub", stop, first), one)
@@ -85,32 +102,39 @@ def _hoist(loop: Loop) -> None:
             for index in indices:
                 b.emit(kernel.CheckIndexOp, (index, check.extent), (), check.properties)
             erase(check)
+        return [b.insert(read.clone()).results[0] for read in reads]
 
-    build_if(b, b.compute("lt", first, stop), check_all)
+    def skip() -> list[SSAValue]:
+        return [b.constant(0, *item_of(read.results[0])) for read in reads]
+
+    values = build_if(b, b.compute("lt", first, stop), enter, skip if reads else None)
+    for read, value in zip(reads, values, strict=True):
+        read.results[0].replace_all_uses_with(value)
+        erase(read)
+    _move_out_invariants(loop)
 
 
 def _may_speak_first(op: Operation) -> bool:
     return isinstance(op, kernel.PrintOp | kernel.AssertOp)
 
 
-class HoistChecksPass(ModulePass):
-    """Checks the first and the last index before a loop that counts by one, not each inside it.
+class HoistInvariantsPass(ModulePass):
+    """Moves invariant arithmetic out of loops; also checks and reads, if a loop counts by one.
 
-    Such a loop is certain to reach both, so a fault is only reported sooner. A loop that prints or
-    asserts keeps its checks, since it may have something to say first.
+    Such a loop is certain to reach its first index and its last, so those two are checked before
+    it, and a fault is only reported sooner. A loop that prints or asserts keeps its checks, since
+    it may have something to say first.
 
-    Needs: SSA form, simplified. Ensures: loops that hold checks hold no invariant arithmetic.
+    Needs: SSA form and flat accesses, simplified.
     """
 
-    name = "kernel-hoist-checks"
+    name = "kernel-hoist-invariants"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions(op):
+        for function in kernels(op):
             for inner in reversed(nested_ops(function)):
                 if not isinstance(inner, scf.WhileOp):
                     continue
-                ops = nested_ops(inner)
-                has_checks = any(isinstance(nested, kernel.CheckIndexOp) for nested in ops)
-                if has_checks and not any(map(_may_speak_first, ops)):
-                    _move_out_invariants(Loop(inner))
-                    _hoist(Loop(inner))
+                _move_out_invariants(loop := Loop(inner))
+                if not any(map(_may_speak_first, nested_ops(inner))):
+                    _hoist(loop)
