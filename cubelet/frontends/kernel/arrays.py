@@ -191,7 +191,7 @@ def _slice(emitter: Emitter, array: Array, axis: int, part: slice) -> Array:
     if not is_constant(step):
         step = emitter.integer(ssa)
         is_forward = compare(emitter, "gt", step, 0)
-        emitter.require(is_forward.ssa, "error", "a computed step must be positive, not {}", ssa)
+        emitter.require(is_forward.ssa, "value", "a computed step must be positive, not {}", ssa)
     elif (step := int(step)) == 0:
         raise emitter.error("the step of a slice cannot be zero")
     is_reversed = is_constant(step) and step < 0
@@ -250,7 +250,7 @@ def _fill(emitter: Emitter, target: Array, source: Value) -> None:
         count = len(source) if isinstance(source, tuple) else extent(emitter, source, 0)
         is_equal = emitter.convert(compare(emitter, "eq", count, length), emitter.rules.BOOL)
         sizes = emitter.index(count), emitter.index(length)
-        emitter.require(is_equal, "error", "cannot assign {} elements to {}", *sizes)
+        emitter.require(is_equal, "value", "cannot assign {} elements to {}", *sizes)
     elif not is_number(source) and not (
         isinstance(source, Array) and 0 < source.spec.rank < target.spec.rank
     ):

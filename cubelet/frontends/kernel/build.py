@@ -40,18 +40,20 @@ def build_kernel(
     subcube_dim: int = DEFAULT_SUBCUBE_DIM,
     checked: bool = True,
     typing: Literal["numpy", "numba"] = "numpy",
+    casts: Sequence[DType | None] = (),
 ) -> BuiltKernel:
     """A module with one kernel, whose parameters are the arguments that are not constants.
 
     There is one argument type for each parameter of the function; tuples are flattened. An array
-    that the kernel may write is `output`, and any other is `input`.
+    that the kernel may write is `output`, and any other is `input`. A scalar argument is first
+    converted to its entry in `casts`, if it has one.
     """
     if not isinstance(function, FunctionType):
         raise CompileError(f"a kernel must be a Python function, not {function!r}")
     op = kernel.FuncOp.declare(function.__name__.strip("<>"), (), cube_dim, subcube_dim, checked)
     emitter = Emitter(op.body.block, RULES[typing], cube_dim, subcube_dim, checked)
     try:
-        _translate(emitter, op, function, argument_types)
+        _translate(emitter, op, function, argument_types, casts)
     except CompileError as error:
         raise error.with_traceback(None) from None
     except RecursionError:
@@ -62,7 +64,11 @@ def build_kernel(
 
 
 def _translate(
-    emitter: Emitter, op: kernel.FuncOp, function: FunctionType, types: Sequence[ArgumentType]
+    emitter: Emitter,
+    op: kernel.FuncOp,
+    function: FunctionType,
+    types: Sequence[ArgumentType],
+    casts: Sequence[DType | None],
 ) -> None:
     helper = helper_for(function)
     op.location = emitter.location = helper.source.location(helper.node)
@@ -74,6 +80,9 @@ def _translate(
     variables = {
         name: adopt(emitter, name, value) for name, value in zip(names, declared, strict=True)
     }
+    for name, dtype in zip(names, casts, strict=False):
+        if dtype is not None:
+            variables[name] = emitter.retype(variables[name], Type(dtype))
     with suppress(FlowEnded):
         FunctionReader(emitter, helper, variables, ()).run_body()
     emitter.location = op.location

@@ -31,6 +31,9 @@ from cubelet.frontends.kernel.values import (
     is_number,
 )
 
+_ON_BOOLS = {"add": "or", "mul": "and", "min": "and", "max": "or", "abs": "copy"}
+"""What NumPy makes of arithmetic on bools."""
+
 
 class FlowEnded(Exception):
     """No unit gets past this point: it has returned, left its loop, or raised."""
@@ -257,9 +260,13 @@ class Emitter(Builder):
         """An i64 of the IR, as a Python integer."""
         return Scalar(ssa, self.rules.INT)
 
+    def is_defined(self, function: str, type: Type) -> bool:
+        is_logic = type.dtype is BOOL and function in _ON_BOOLS
+        return is_logic or type.dtype.kind in SCALAR_OPS[function].kinds
+
     def apply(self, function: str, type: Type, *operands: Value) -> Value:
         """A row of the scalar table, on operands that are converted to `type`."""
-        row = SCALAR_OPS[function]
+        row = SCALAR_OPS[_ON_BOOLS.get(function, function) if type.dtype is BOOL else function]
         if type.dtype.kind not in row.kinds:
             raise self.error(f"'{function}' is not defined on {type}")
         result = Type(BOOL, type.weak, type.width) if row.result == "bool" else type
@@ -270,7 +277,7 @@ class Emitter(Builder):
             arrays = [self.known_as(operand, dtype) for operand, dtype in pairs]
             return _known(row.evaluate(arrays, result.dtype), result)
         inputs = [self.convert(operand, Type(dtype, False, type.width)) for operand, dtype in pairs]
-        return Scalar(self.compute(function, *inputs), result)
+        return Scalar(self.compute(row.name, *inputs), result)
 
 
 def _known(array: np.ndarray[Any, Any], type: Type) -> Value:
@@ -290,8 +297,6 @@ def find_dtype(value: Value) -> DType | None:
     """The element type that a dtype, a scalar class, a name or one of numba's types stands for."""
     if isinstance(value, DType):
         return value
-    if isinstance(value, str) and value in dtypes.DTYPES:
-        return dtypes.DTYPES[value]
     if type(value).__module__.startswith("numba."):
         value = getattr(value, "name", None)
     if not isinstance(value, type | np.dtype | str):

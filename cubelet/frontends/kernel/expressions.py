@@ -69,7 +69,7 @@ class ExpressionReader(Flow, ABC):
         self.function, self.source = function, source
         self.local_names, self.outer = local_names, outer
         # What goes wrong in one of our own helpers is reported at the user's call.
-        self.is_ours = (function.__module__ or "").startswith("cubelet.")
+        self.is_ours = str(function.__globals__.get("__name__")).startswith("cubelet.")
 
     @abstractmethod
     def call(self, callee: Value, arguments: list[Value], keywords: Variables) -> Value: ...

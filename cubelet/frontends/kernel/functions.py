@@ -10,7 +10,7 @@ import numpy as np
 
 from cubelet.core.errors import CompileError
 from cubelet.frontends.capture import is_library
-from cubelet.frontends.kernel import sequences
+from cubelet.frontends.kernel import language, sequences
 from cubelet.frontends.kernel.control import Variables
 from cubelet.frontends.kernel.emitter import Emitter, find_dtype
 from cubelet.frontends.kernel.environment import adopt, stored_names
@@ -171,7 +171,7 @@ class FunctionReader(StatementReader):
             return self._handle(name, partial(cast_to, dtype=dtype), arguments, keywords)
         if _is_pure(callee) and is_constant((*arguments, *keywords.values())):
             return adopt(emitter, name, at_compile_time(emitter, callee, *arguments, **keywords))
-        function = callee if isinstance(callee, FunctionType) else _function_behind(callee)
+        function = _function_behind(callee)
         if function is None or _is_foreign(function):
             raise emitter.error(f"a kernel cannot call {describe(callee)}", _remedy_for(callee))
         if function is getattr(type(callee), "__call__", None):  # noqa: B004
@@ -240,6 +240,9 @@ def _is_pure(callee: Value) -> bool:
 
 def _function_behind(callee: Value) -> FunctionType | None:
     """The Python function that a decorator's object wraps, or that calling an object runs."""
+    if isinstance(callee, FunctionType):
+        is_guard = callee.__globals__ is vars(language)  # What `kernel_only` puts in front.
+        return getattr(callee, "__wrapped__", callee) if is_guard else callee
     if isinstance(callee, type):
         return None
     function = getattr(callee, "__wrapped__", None) or getattr(type(callee), "__call__", None)  # noqa: B004

@@ -72,7 +72,10 @@ RANK = _builtin("rank")
 
 
 def kernel_only(declaration: Callable[P, T]) -> Callable[P, T]:
-    """Declare a function that only the compiler implements; see `registry.implements`."""
+    """Guard a function that means nothing outside a kernel.
+
+    In a kernel, its handler in the registry is used if it has one, and else its body is inlined.
+    """
 
     @wraps(declaration)
     def refuse(*args: P.args, **kwargs: P.kwargs) -> T:
@@ -203,6 +206,7 @@ def subcube_shuffle_down(value: Any, distance: int) -> Any:
 
 rsqrt = _unary("rsqrt", "1 / sqrt(value).")
 exp10 = _unary("exp10", "10 to the power `value`.")
+round_away = _unary("round_away", "The nearest whole float, with halves away from zero, as in C.")
 popcount = _unary("popcount", "The number of set bits.")
 leading_zeros = _unary("leading_zeros", "The number of zero bits above the highest set one.")
 trailing_zeros = _unary("trailing_zeros", "The number of zero bits below the lowest set one.")
@@ -281,7 +285,7 @@ __all__ = [
     "atomic_fmin", "atomic_inc", "atomic_load", "atomic_max", "atomic_min", "atomic_or",
     "atomic_store", "atomic_sub", "atomic_swap", "atomic_xor",
     "bitcast", "ceil_div", "exp10", "item", "leading_zeros", "local_array", "mul_add", "mul_high",
-    "popcount", "reverse_bits", "rsqrt", "shared_memory",
+    "popcount", "reverse_bits", "round_away", "rsqrt", "shared_memory",
     "subcube_all", "subcube_and", "subcube_any", "subcube_ballot", "subcube_broadcast",
     "subcube_elect", "subcube_exclusive_prod", "subcube_exclusive_sum", "subcube_inclusive_prod",
     "subcube_inclusive_sum", "subcube_max", "subcube_min", "subcube_or", "subcube_prod",

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cubelet.core.dtypes import BOOL, F64, I64, U64
-from cubelet.core.scalar_ops import SCALAR_OPS
+from cubelet.core.errors import Error
 from cubelet.frontends.kernel.emitter import Emitter
 from cubelet.frontends.kernel.rules import promote
 from cubelet.frontends.kernel.values import (
@@ -60,6 +60,8 @@ def at_compile_time(
     """Let Python compute something, and report its complaint at the user's line."""
     try:
         return function(*args, **kwargs)
+    except Error as error:
+        raise emitter.error(error.message, error.remedy) from None
     except Exception as error:
         raise emitter.error(f"{type(error).__name__}: {error}") from None
 
@@ -98,9 +100,9 @@ def unary(emitter: Emitter, function: str, x: Value) -> Value:
     if (folded := _fold(function, x)) is not None:
         return folded
     type = emitter.rules.unary(function, own := emitter.type_of(x))
-    if function == "copy" or (function == "abs" and type.dtype is BOOL):
+    if function == "copy":
         return emitter.retype(x, type)
-    if type.dtype.kind not in SCALAR_OPS[function].kinds:
+    if not emitter.is_defined(function, type):
         raise _undefined(emitter, function, own)
     return emitter.apply(function, type, x)
 
@@ -114,9 +116,7 @@ def binary(emitter: Emitter, function: str, x: Value, y: Value) -> Value:
     type = emitter.rules.binary(function, *types)
     if function == "pow":
         return power(emitter, type, x, y)
-    if type.dtype is BOOL:
-        function = {"add": "or", "mul": "and"}.get(function, function)
-    if type.dtype.kind not in SCALAR_OPS[function].kinds:
+    if not emitter.is_defined(function, type):
         raise _undefined(emitter, function, *types)
     return emitter.apply(function, type, x, y)
 

@@ -1,10 +1,10 @@
-"""What a kernel can call, beyond plain Python functions. Plug-ins may add to both tables.
+"""What a kernel can call, beyond plain Python functions. Plug-ins may add to the tables.
 
 A handler gets the `Emitter`, and then the call's arguments as `values` describes them:
 
-    @implements(scipy.special.expit)
-    def _expit(emitter, x):
-        return binary(emitter, "div", 1, binary(emitter, "add", 1, exp(emitter, negative(x))))
+    @implements(scipy.special.erf)
+    def _erf(emitter, x):
+        return emitter.apply("erf", emitter.type_of(x), x)
 """
 
 from collections.abc import Callable

@@ -26,7 +26,12 @@ from cubelet.frontends.kernel.values import (
     tuple_like,
 )
 
-_FAULTS = {AssertionError: "assertion", IndexError: "index", OverflowError: "overflow"}
+_FAULTS = {
+    AssertionError: "assertion",
+    IndexError: "index",
+    OverflowError: "overflow",
+    ValueError: "value",
+}
 _Place = tuple[Callable[[], Value], Callable[[Value], None]]
 """How to read a target of an assignment, and how to write it."""
 

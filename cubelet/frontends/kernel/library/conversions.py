@@ -88,6 +88,7 @@ def _bitcast(emitter: Emitter, value: Value, dtype: Value) -> Value:
 
 attribute(Scalar, "dtype")(lambda emitter, x: emitter.type_of(x).dtype.numpy)
 attribute(Scalar, "itemsize")(lambda emitter, x: emitter.type_of(x).dtype.size)
+attribute(Scalar, "shape")(lambda emitter, x: (x.type.width,) if is_item(x) else ())
 attribute(Scalar, "real")(lambda emitter, x: x)
 attribute(Scalar, "imag")(lambda emitter, x: emitter.retype(0, emitter.type_of(x)))
 for _name, _index in sequences.COMPONENTS.items():

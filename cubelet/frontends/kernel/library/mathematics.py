@@ -14,8 +14,8 @@ from cubelet.frontends.kernel.library.conversions import to_int
 from cubelet.frontends.kernel.library.python import operate, operate_on_one
 from cubelet.frontends.kernel.operators import binary
 from cubelet.frontends.kernel.registry import implements
-from cubelet.frontends.kernel.rules import float_holding, promote
-from cubelet.frontends.kernel.values import Scalar, Type, Value, is_number
+from cubelet.frontends.kernel.rules import float_holding, promote, promote_dtypes
+from cubelet.frontends.kernel.values import WEAK_BOOL, Scalar, Type, Value, is_number
 
 TypeRule = Callable[..., Type]
 """The type in which a function is computed, given the emitter and the operands."""
@@ -36,8 +36,11 @@ def _numpy_type(emitter: Emitter, *operands: Value) -> Type:
 
 
 def _numpy_float_type(emitter: Emitter, *operands: Value) -> Type:
+    """The narrowest float that holds each typed operand. Weak ones take the common type."""
     common = _numpy_type(emitter, *operands)
-    return common if common.dtype.is_float else common._replace(dtype=float_holding(common.dtype))
+    dtypes = (common.dtype if own.weak else own.dtype for own in emitter.types_of(*operands))
+    floats = (dtype if dtype.is_float else float_holding(dtype) for dtype in dtypes)
+    return common._replace(dtype=reduce(promote_dtypes, floats))
 
 
 def _row(function: str, rule: TypeRule) -> Callable[..., Value]:
@@ -70,6 +73,7 @@ _ROWS: list[tuple[str, object, object]] = [
     ("mul_add", getattr(math, "fma", None), None),
     ("next_after", math.nextafter, np.nextafter),
     ("rem", math.fmod, None),
+    ("round_away", language.round_away, None),
     ("round_even", None, np.rint),
     ("rsqrt", language.rsqrt, None),
     ("sign_bit", None, np.signbit),
@@ -97,11 +101,15 @@ for _function in (
     implements(getattr(language, _function))(_row(_function, Emitter.common_type))
 
 
+def _without_weak_bool(emitter: Emitter, x: Value) -> Value:
+    return emitter.retype(x, Type(BOOL)) if is_number(x) and emitter.type_of(x) == WEAK_BOOL else x
+
+
 def _typed(handler: Callable[..., Value]) -> Callable[..., Value]:
     """NumPy's function for one of Python's operators: the same, but its result is never weak."""
 
     def typed(emitter: Emitter, *operands: Value) -> Value:
-        result = handler(emitter, *operands)
+        result = handler(emitter, *(_without_weak_bool(emitter, x) for x in operands))
         return emitter.retype(result, _numpy_type(emitter, result)) if is_number(result) else result
 
     typed.__wrapped__ = handler  # pyright: ignore[reportFunctionMemberAccess]

@@ -97,7 +97,12 @@ def round_to_digits(emitter: Emitter, x: Value, decimals: Value = 0) -> Value:
 def _round(emitter: Emitter, number: Value, ndigits: Value = None) -> Value:
     if ndigits is not None:
         return round_to_digits(emitter, number, ndigits)
-    return to_int(emitter, round_to_digits(emitter, number))
+    whole = to_int(emitter, round_to_digits(emitter, number))
+    return (
+        whole
+        if emitter.rules.INT.weak or is_item(whole)
+        else emitter.retype(whole, emitter.rules.INT)
+    )
 
 
 @implements(range)
@@ -136,7 +141,7 @@ def _zip(emitter: Emitter, *iterables: Value, strict: Value = False) -> Value:
         if (is_equal := operators.compare(emitter, "eq", lengths[0], other)) is not True:
             condition = emitter.convert(is_equal, emitter.rules.BOOL)
             sizes = emitter.index(lengths[0]), emitter.index(other)
-            emitter.require(condition, "error", "zip() got {} and {} elements", *sizes)
+            emitter.require(condition, "value", "zip() got {} and {} elements", *sizes)
     count = reduce(partial(operators.extreme, emitter, "min"), lengths) if lengths else 0
     rows = Sequence(
         count, lambda index: tuple(sequences.element(emitter, part, index) for part in iterables)

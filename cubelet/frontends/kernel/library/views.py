@@ -23,7 +23,7 @@ def expect_array(emitter: Emitter, value: Value) -> Array:
 def _require(emitter: Emitter, holds: Value, template: str, *numbers: Value) -> None:
     """Refuse to compile what is known to fail, and check the rest at run time."""
     if not is_constant(holds):
-        emitter.require(holds.ssa, "error", template, *map(emitter.index, numbers))
+        emitter.require(holds.ssa, "value", template, *map(emitter.index, numbers))
     elif not holds:
         raise emitter.error(template.format(*numbers))
 

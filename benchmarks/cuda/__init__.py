@@ -1,0 +1,1 @@
+"""Course-style numba.cuda kernels, on Cubelet and in numba's simulator."""
