@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from importlib import import_module
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -60,6 +60,8 @@ LEVELS: dict[str, tuple[Step, ...]] = {
     "kernel": (Step("kernel-to-variable", "lowering.kernel_to_variable"),),
     "variable": (
         Step("variable-expand-matrices", "passes.variable.expand_matrices"),
+        # It adds cells, and needs to see where units end and how they index.
+        Step("variable-sanitize", "passes.variable.sanitize"),
         Step("kernel-remove-exits", "passes.kernel.remove_exits"),
         # Arrays in cells come apart into integers here, which SSA construction then carries.
         Step("variable-flatten-accesses", "passes.variable.flatten_accesses"),
@@ -99,7 +101,8 @@ class Options:
     """Choices for one compile. A pass gets those that have the name of one of its fields."""
 
     cpu: str = ""
-    sanitize: bool = False
+    sanitize: bool | Literal["nan"] = False
+    granule: int = 0
     strategy: str = "balanced"
     memory_budget: int = 0
 

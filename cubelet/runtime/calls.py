@@ -12,11 +12,11 @@ from cubelet.runtime.program import Program
 from cubelet.runtime.variants import Variants, make_variant
 
 if TYPE_CHECKING:
-    from cubelet.runtime.compiler import Interpreted
+    from cubelet.runtime.compiler import Uncompiled
 
 
 def invoke(
-    code: "Program | Interpreted",
+    code: "Program | Uncompiled",
     entry: Entry,
     grid: Grid,
     arguments: Sequence[Any],

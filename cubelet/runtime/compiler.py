@@ -1,5 +1,6 @@
 """What the runtime asks of the compiler. It imports xDSL, so a cache hit never imports it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -24,14 +25,15 @@ from cubelet.runtime.program import runnable_target
 from cubelet.runtime.settings import Settings
 
 
-def _lower(module: ModuleOp, stage: str, settings: Settings) -> None:
-    pipeline.lower(module, stage, pipeline.Options(cpu=settings.cpu, sanitize=settings.sanitize))
+def _lower(module: ModuleOp, stage: str, settings: Settings, granule: int = 0) -> None:
+    options = pipeline.Options(cpu=settings.cpu, sanitize=settings.sanitize, granule=granule)
+    pipeline.lower(module, stage, options)
 
 
-def compile_module(module: ModuleOp, settings: Settings) -> Artefact:
+def compile_module(module: ModuleOp, settings: Settings, granule: int = 0) -> Artefact:
     """Machine code for this CPU, from a module of any level, which is used up."""
     target = runnable_target(settings.cpu)
-    _lower(module, "llvm", settings)
+    _lower(module, "llvm", settings, granule)
     return emitter.build_artefact(module, target)
 
 
@@ -82,18 +84,34 @@ def _describe(type: DType | ArraySpec) -> str:
     return f"{item}[{shape}], {type.layout}, {'written' if type.space == 'output' else 'only read'}"
 
 
-class Interpreted:
-    """A module that the reference interpreter runs, in place of a `Program`."""
+class Uncompiled(ABC):
+    """A module that is kept as IR, in place of a `Program`. Each call goes through `run`."""
 
     def __init__(self, module: ModuleOp, settings: Settings) -> None:
         pipeline.make_interpretable(module, pipeline.Options(cpu=settings.cpu))
-        self.module, self.cpu = module, settings.cpu
+        self.module, self.settings = module, settings
         self.entries = {entry.name: entry for entry in _entries(module)}
+
+    @abstractmethod
+    def run(self, entry: Entry, arguments: Sequence[Any], grid: Grid) -> Any: ...
+
+
+def keep_as_ir(module: ModuleOp, settings: Settings) -> Uncompiled:
+    """The module, ready to be interpreted or sanitized."""
+    if settings.interpret:
+        return Interpreted(module, settings)
+    from cubelet.runtime.sanitizer import Sanitized
+
+    return Sanitized(module, settings)
+
+
+class Interpreted(Uncompiled):
+    """A module that the reference interpreter runs."""
 
     def run(self, entry: Entry, arguments: Sequence[Any], grid: Grid) -> Any:
         from cubelet.interpreter import interpret
 
-        interpreter = interpret(self.module, self.cpu)
+        interpreter = interpret(self.module, self.settings.cpu)
         if entry.cube_dim:
             return interpreter.launch(entry.name, grid.count, arguments, grid.shared_bytes)
         results = interpreter.call(entry.name, arguments)

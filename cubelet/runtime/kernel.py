@@ -25,7 +25,7 @@ from cubelet.runtime.variants import Variants
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
-    from cubelet.runtime.compiler import Interpreted
+    from cubelet.runtime.compiler import Uncompiled
 
 MAX_SPECIALISATIONS = 256
 """How many compiled forms one kernel keeps in memory."""
@@ -34,7 +34,7 @@ _SIGNATURE_SOURCES = ("__code__", "__defaults__", "__kwdefaults__")
 
 
 class _Specialisation(NamedTuple):
-    code: "Program | Interpreted"
+    code: "Program | Uncompiled"
     arrays: tuple[int | Array, ...]
     """The captured arrays that it takes: a number in `Capture.arrays`, or a view of one of them."""
     pinned: tuple[object, ...]
@@ -168,20 +168,20 @@ class Kernel(Launchable):
 
     def _compile(
         self, dim: Triple, call: Binding, captured: Capture, settings: Settings
-    ) -> tuple["Program | Interpreted", tuple[int | Array, ...]]:
-        key = None
-        if not settings.interpret and not captured.opaque:
+    ) -> tuple["Program | Uncompiled", tuple[int | Array, ...]]:
+        key, stays_ir = None, settings.interpret or settings.sanitize
+        if not stays_ir and not captured.opaque:
             target = runnable_target(settings.cpu)
             key = cache.make_key(target, "kernel", captured.key, dim, settings, self._language)
             if stored := cache.load(key):
                 return Program(stored[0]), stored[1]
-        from cubelet.runtime.compiler import Interpreted, compile_module
+        from cubelet.runtime.compiler import compile_module, keep_as_ir
 
         module, used = self.build(dim, call.argument_types())
         numbers = {id(array): number for number, array in enumerate(captured.arrays)}
         arrays = tuple(numbers.get(id(array), array) for array in used)
-        if settings.interpret:
-            return Interpreted(module, settings), arrays
+        if stays_ir:
+            return keep_as_ir(module, settings), arrays
         artefact = compile_module(module, settings)
         if key and all(isinstance(array, int) for array in arrays):
             cache.store(key, (artefact, arrays))

@@ -20,7 +20,9 @@ from cubelet.runtime.settings import Sanitize, Settings
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
-    from cubelet.runtime.compiler import Interpreted
+    from cubelet.runtime.compiler import Uncompiled
+
+_KERNEL_LEVEL = ("kernel.func", "func.func")
 
 
 @without_our_frames
@@ -69,7 +71,7 @@ def load_module(
 
 def _build(
     source: Callable[[], "ModuleOp"], settings: Settings, identity: object
-) -> "Program | Interpreted":
+) -> "Program | Uncompiled":
     """`identity` stands for the source in the disk cache. None keeps it out of there."""
     settings, key = settings.with_environment(), None
     if identity and not settings.interpret:
@@ -80,8 +82,9 @@ def _build(
         from cubelet.runtime import compiler
 
         module = source()
-        if settings.interpret:
-            return compiler.Interpreted(module, settings)
+        is_kernel_level = all(op.name in _KERNEL_LEVEL for op in module.ops)
+        if settings.interpret or (settings.sanitize and is_kernel_level):
+            return compiler.keep_as_ir(module, settings)
         is_storable = key and not compiler.may_use_plug_ins(module)
         artefact = compiler.compile_module(module, settings)
         if key and is_storable:
@@ -99,7 +102,7 @@ class Loaded(Launchable):
     def __init__(
         self,
         source: Callable[[], "ModuleOp"],
-        code: "Program | Interpreted",
+        code: "Program | Uncompiled",
         name: str | None,
         settings: Settings,
     ) -> None:

@@ -1,4 +1,4 @@
-"""Whether the units of each subcube are sure to reach an op together, judged on cells and exits."""
+"""Whether a subcube or a cube is sure to reach an op together, judged on cells and exits."""
 
 from collections.abc import Iterable
 
@@ -11,9 +11,9 @@ from cubelet.dialects.storage_types import spec_of
 class _Divergence:
     """Finds the values and cells that may differ within a subcube, and the ops that may split it."""
 
-    def __init__(self, entry: kernel.FuncOp) -> None:
+    def __init__(self, entry: kernel.FuncOp, within_cube: bool = False) -> None:
         self.subcube_dim = entry.subcube_dim
-        self.rows_are_subcubes = entry.cube_dim[0] % entry.subcube_dim == 0
+        self.rows_are_subcubes = not within_cube and entry.cube_dim[0] % entry.subcube_dim == 0
         self.varying: set[SSAValue] = set()
         self.splitting: set[Operation] = set()
         known = -1
@@ -40,6 +40,9 @@ class _Divergence:
         elif isinstance(op, kernel.ConditionOp):
             if varies and (loop := op.parent_op()):
                 self.splitting.add(loop)
+        elif op.regions and op.dialect_name() != "kernel":  # Its values are not followed.
+            self.splitting.add(op)
+            self.varying.update(op.results)
         elif op.regions:
             if varies:
                 self.splitting.add(op)
@@ -72,4 +75,10 @@ class _Divergence:
 def subcubes_converge(entry: kernel.FuncOp, ops: Iterable[Operation]) -> bool:
     """True only if every one of `ops` is run by whole subcubes."""
     divergence = _Divergence(entry)
+    return not any(divergence.is_split(op) for op in ops)
+
+
+def cubes_converge(entry: kernel.FuncOp, ops: Iterable[Operation]) -> bool:
+    """True only if every one of `ops` is run by whole cubes."""
+    divergence = _Divergence(entry, within_cube=True)
     return not any(divergence.is_split(op) for op in ops)

@@ -71,10 +71,10 @@ def staggered_barrier(cell):
 
     def build(emit, index):
         own_round = emit.arithmetic("floor_mod", emit(index), 3)
-        with emit.loop(*map(emit.constant, (0, 3, 1))) as round:
-            with emit.when(emit.compute("eq", round, own_round)):
-                barrier(emit)
-                cell.set(emit, emit.cast(round, cell.type.dtype))
+        rounds = emit.loop(*map(emit.constant, (0, 3, 1)))
+        with rounds as round, emit.when(emit.compute("eq", round, own_round)):
+            barrier(emit)
+            cell.set(emit, emit.cast(round, cell.type.dtype))
 
     return build
 
