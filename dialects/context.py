@@ -121,6 +121,15 @@ def parse(text: str, name: str = "<string>", context: Context | None = None) -> 
 
 
 class _ExactPrinter(Printer):
+    prints_locations = False
+
+    def print_op(self, op: Operation) -> None:
+        """xDSL puts the location of some ops, such as `scf.while`, where it cannot be read."""
+        super().print_op(op)
+        if self.prints_locations:
+            self.print_string(" ")
+            self.print_attribute(op.location)
+
     def print_string_literal(self, string: str) -> None:
         """Letters with accents stay readable."""
         escaped = (
@@ -146,5 +155,7 @@ class _ExactPrinter(Printer):
 def to_text(op: Operation, *, generic: bool = False, locations: bool = False) -> str:
     """Text that `parse` reads back as the same IR."""
     stream = StringIO()
-    _ExactPrinter(stream, print_generic_format=generic, print_debuginfo=locations).print_op(op)
+    printer = _ExactPrinter(stream, print_generic_format=generic)
+    printer.prints_locations = locations
+    printer.print_op(op)
     return stream.getvalue() + "\n"

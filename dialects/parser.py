@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
+    AnyFloat,
     BytesAttr,
     LocationAttr,
     ModuleOp,
@@ -17,7 +18,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import AttributeInvT, Operation, SSAValue
 from xdsl.irdl import IRDLOperation
-from xdsl.parser import Parser, UnresolvedOperand
+from xdsl.parser import AttrParser, Parser, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind, StringLiteral
@@ -55,6 +56,14 @@ class _WithSyntax:
 
 
 class LocatingParser(Parser):
+    class _TensorLiteralElement(Parser._TensorLiteralElement):
+        def to_type(self, parser: AttrParser, type: Any) -> Any:
+            """A float in hexadecimal gives its bits, which xDSL prints but reads as an integer."""
+            if isinstance(type, AnyFloat) and self.span.text.startswith(("0x", "0X")):
+                data = cast(int, self.value).to_bytes(type.compile_time_size, "little")
+                return type.unpack(data, 1)[0]
+            return super().to_type(parser, type)
+
     def __init__(self, context: Context, text: str, lines: Lines) -> None:
         super().__init__(context, text, lines.name)
         self.lines = lines

@@ -18,6 +18,8 @@ TOOLS = {
     "cubelet-update-checks": "cubelet.tools.update_checks",
     "filecheck": "filecheck.main",
 }
+# The server starts during some test, and must not keep that test's settings.
+_ENVIRONMENT = dict(os.environ)
 
 
 @cache
@@ -29,6 +31,7 @@ def search_path():
     with socket.create_server(address, family=socket.AF_UNIX) as listener:
         server = subprocess.Popen(
             [sys.executable, here / "server.py", str(listener.fileno())],
+            env=_ENVIRONMENT,
             stdin=subprocess.PIPE,
             pass_fds=[listener.fileno()],
         )

@@ -27,7 +27,7 @@ class QuatOp(irdl.IRDLOperation):
 
     PART: ClassVar = irdl.VarConstraint("Part", irdl.AnyAttr())
     QUATERNION: ClassVar = irdl.VarConstraint(
-        "Whole", irdl.ParamAttrConstraint(QuaternionType, [PART])
+        "Whole", irdl.ParamAttrConstraint.get(QuaternionType, PART)
     )
     THREE: ClassVar = irdl.RangeOf(PART).of_length(3)
     FOUR: ClassVar = irdl.RangeOf(PART).of_length(4)
