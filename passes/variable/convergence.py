@@ -9,7 +9,7 @@ from cubelet.dialects.storage_types import spec_of
 
 
 class _Divergence:
-    """Finds the values and cells that may differ within a subcube, and the ops that may split it."""
+    """Finds the values and cells that may differ between units, and the ops that may part them."""
 
     def __init__(self, entry: kernel.FuncOp, within_cube: bool = False) -> None:
         self.subcube_dim = entry.subcube_dim

@@ -1,0 +1,1 @@
+"""NumPy programs under `cubelet.jit`, beside the array libraries and compilers."""

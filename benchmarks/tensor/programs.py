@@ -1,0 +1,87 @@
+"""The programs, as plain NumPy, and the rows that give them their inputs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+
+def chain(x, y):
+    return np.maximum((x * y + 1.5) * x - y, 0) * 0.5
+
+
+def gelu(x, bias):
+    x = x + bias
+    return 0.5 * x * (1 + np.tanh(0.7978845608028654 * (x + 0.044715 * x * x * x)))
+
+
+def softmax(x):
+    e = np.exp(x - x.max(-1, keepdims=True))
+    return e / e.sum(-1, keepdims=True)
+
+
+def layer_norm(x, scale, bias):
+    centred = x - x.mean(-1, keepdims=True)
+    variance = (centred * centred).mean(-1, keepdims=True)
+    return centred * (1 / np.sqrt(variance + 1e-5)) * scale + bias
+
+
+def column_sum(x):
+    return x.sum(0)
+
+
+def stencil(x):
+    return 0.2 * (x[1:-1, 1:-1] + x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:])
+
+
+def kmeans(points, centres):
+    return ((centres * centres).sum(1) - 2 * (points @ centres.T)).argmin(1)
+
+
+def attention(q, k, v):
+    return softmax(q @ k.swapaxes(1, 2) * 0.125) @ v
+
+
+def matmul(a, b):
+    return a @ b
+
+
+@dataclass(frozen=True)
+class Row:
+    program: Callable
+    size: str
+    shapes: tuple[tuple[int, ...], ...]
+    weights: int = 0
+    """How many of the last inputs never change, so that a system may prepare them."""
+
+    @property
+    def name(self):
+        return self.program.__name__
+
+    def inputs(self):
+        """Uniform in [-2, 2), which is much quicker to draw than a normal distribution."""
+        rng = np.random.default_rng(0)
+        return [rng.random(shape, np.float32) * 4 - 2 for shape in self.shapes]
+
+    def expected(self):
+        return self.program(*(x.astype(np.float64) for x in self.inputs()))
+
+
+def _squares(program, matrices=1, vectors=0):
+    shapes = {n: ((n, n),) * matrices + ((n,),) * vectors for n in (64, 512, 4096)}
+    return [Row(program, f"{n}x{n}", each) for n, each in shapes.items()]
+
+
+ROWS = [
+    *_squares(chain, matrices=2),
+    *_squares(gelu, vectors=1),
+    *_squares(softmax),
+    *_squares(layer_norm, vectors=2),
+    *_squares(column_sum),
+    *_squares(stencil),
+    Row(kmeans, "100000x16x32", ((100_000, 16), (32, 16))),
+    Row(attention, "12x512x64", ((12, 512, 64),) * 3),
+    Row(matmul, "128x128x128", ((128, 128),) * 2),
+    Row(matmul, "128x384x1536", ((128, 384), (384, 1536)), weights=1),
+    Row(matmul, "1024x1024x1024", ((1024, 1024),) * 2),
+]
