@@ -5,6 +5,7 @@ Three optional attributes guide LLVM: `likely` or `unlikely` on `scf.if`, and `u
 """
 
 from collections.abc import Sequence
+from typing import cast
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import IntegerAttr
@@ -17,9 +18,16 @@ from cubelet.dialects.dominance import reverse_postorder
 from cubelet.dialects.locations import source_of
 from cubelet.dialects.reporting import MessageOp
 from cubelet.lowering.llvm.function import THREAD, Function, refusal
-from cubelet.lowering.llvm.loops import may_never_end
+from cubelet.lowering.llvm.loops import (
+    CountedLoop,
+    as_counted,
+    is_tested_last,
+    may_never_end,
+    strip_length,
+)
 from cubelet.lowering.llvm.rules import rule
 from cubelet.lowering.llvm.writer import Join, Value, integer, pointer
+from cubelet.passes.structure import conjuncts
 
 _MAX_UNROLL = 64
 
@@ -47,6 +55,10 @@ def emit_if(fn: Function, op: scf.IfOp) -> None:
 
 @rule(scf.WhileOp)
 def emit_while(fn: Function, op: scf.WhileOp) -> None:
+    counted = None if fn.is_helper or "unchecked" in fn.op.properties else as_counted(op)
+    if counted and (length := strip_length(op, counted)):
+        _emit_in_strips(fn, op, counted, length)
+        return
     before, after = op.before_region.block, op.after_region.block
     header = _join_for(fn, "loop", before.args)
     countdown = None
@@ -58,14 +70,55 @@ def emit_while(fn: Function, op: scf.WhileOp) -> None:
     fn.bind(before.args, fn.enter(header))
     condition, *forwarded = fn.emit_ops(before).operands
     passed = fn.parts(forwarded, held=True)
-    body, end = fn.fork(fn.value(condition))
-
-    fn.enter(body)
+    # Each term has its own branch, so that one which waits for memory does not delay the others.
+    terms, end = conjuncts(condition), fn.join("done")
+    for term in terms:
+        goes_on, stops = fn.fork(fn.value(term), expected=True if len(terms) > 1 else None)
+        fn.enter(stops)
+        fn.jump(end)
+        fn.enter(goes_on)
     fn.bind(after.args, passed)
     carried = fn.parts(fn.emit_ops(after).operands, held=True)
     if countdown:
         _poll(fn, countdown)
     fn.jump(header, carried, fn.program.loop_hint(_unroll_count(op)))
+
+    fn.enter(end)
+    fn.bind(op.results, passed)
+
+
+def _emit_in_strips(fn: Function, op: scf.WhileOp, counted: CountedLoop, length: int) -> None:
+    """A loop that may be long polls between strips of iterations, so that each costs no more."""
+    before, after = op.before_region.block, op.after_region.block
+    if op.is_ancestor(counted.stop.owner):
+        stop = integer(int(cast(simd.ConstantOp, counted.stop.owner).value))
+    else:
+        stop = fn.value(counted.stop)
+    strip = _join_for(fn, "strip", [counted.start, *before.args])
+    fn.jump(strip, fn.parts([counted.start, *op.operands], held=True))
+
+    start, *arguments = fn.enter(strip)
+    reach = fn.call("i64", None, "llvm.sadd.sat", start, integer(length))
+    limit = fn.call("i64", None, "llvm.smin" if length > 0 else "llvm.smax", reach, stop)
+    fn.jump(header := _join_for(fn, "loop", before.args), arguments)
+
+    fn.bind(before.args, arguments := fn.enter(header))
+    condition, *forwarded = fn.emit_ops(before).operands
+    passed, tested = fn.parts(forwarded, held=True), fn.value(counted.tested)
+    body, paused = fn.fork(fn.compare("slt" if length > 0 else "sgt", tested, limit))
+
+    fn.enter(body)
+    fn.bind(after.args, passed)
+    carried = fn.parts(fn.emit_ops(after).operands, held=True)
+    fn.jump(header, carried, fn.program.loop_hint(_unroll_count(op)))
+
+    fn.enter(paused)
+    unfinished, end = fn.fork(fn.value(condition), expected=False)
+    fn.enter(unfinished)
+    _call_poll(fn)
+    if is_tested_last(op):
+        arguments = fn.parts(fn.emit_ops(after).operands, held=True)
+    fn.jump(strip, [tested, *arguments])
 
     fn.enter(end)
     fn.bind(op.results, passed)
@@ -92,11 +145,15 @@ def _poll(fn: Function, countdown: Value) -> None:
     due, later = fn.fork(fn.compare("eq", left, integer(0)), expected=False)
     fn.enter(due)
     fn.store(integer(abi.POLL_INTERVAL), countdown, "align 8")
+    _call_poll(fn)
+    fn.jump(later)
+    fn.enter(later)
+
+
+def _call_poll(fn: Function) -> None:
     callee = fn.program.runtime_function("cubelet_poll")
     effects = "memory(argmem: readwrite, inaccessiblemem: readwrite)"  # It touches no array.
     fn.pass_on(fn.let("i32", None, f"call i32 @{callee}({THREAD}) cold {effects}"))
-    fn.jump(later)
-    fn.enter(later)
 
 
 def emit_blocks(fn: Function, region: Region, end: Join) -> None:

@@ -164,7 +164,33 @@ def endless_grid(flag):
     flag[1] = 1
 
 
-@pytest.mark.parametrize("launch", [lambda: wait_for[8, 1], lambda: endless_grid[2**47, 1]])
+@cb.kernel
+def long_loop(flag):
+    cb.atomic_store(flag, 1, 1)
+    flag[0] = churn(2**60 + flag[0])
+
+
+@pytest.mark.parametrize("step", [1, -3])
+def test_loops_that_pause_for_signals_lose_no_iteration(step):
+    @cb.kernel
+    def add_up(out, start, stop, inner):
+        total = cb.UNIT_POS
+        for i in range(start, stop, step):
+            total += (i + cb.UNIT_POS) ^ 5
+        for i in range(0, 3000 * step, step):
+            for j in range(inner):
+                total += i * j
+        out[cb.UNIT_POS] = total
+
+    out, nested = np.zeros(8, np.int64), 3 * step * 2999 * 1500
+    for trips in (0, 1, 2**22, 2**22 + 1):
+        add_up[1, 8](out, 11, 11 + trips * step, 3)
+        assert out[7] == 7 + ((18 + step * np.arange(trips)) ^ 5).sum() + nested
+
+
+@pytest.mark.parametrize(
+    "launch", [lambda: wait_for[8, 1], lambda: endless_grid[2**47, 1], lambda: long_loop[4, 32]]
+)
 def test_ctrl_c_stops_a_launch(threads, launch):
     threads(2)
     flag = np.zeros(2, np.int64)
