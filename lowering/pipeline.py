@@ -53,6 +53,7 @@ LEVELS: dict[str, tuple[Step, ...]] = {
         Step("expr-fuse", "passes.expr.fuse"),
         Step("expr-order", "passes.expr.order"),
         # Only now is it known which reader of a tensor is the last.
+        Step("expr-copy-loads", "passes.expr.copy_loads"),
         Step("expr-insert-copies", "passes.expr.insert_copies"),
         Step("expr-plan-memory", "passes.expr.plan_memory"),
         Step("expr-to-kernel", "lowering.expr_to_kernel.lower"),

@@ -9,7 +9,7 @@ from cubelet.dialects import variable
 from cubelet.dialects.types import item_of
 from cubelet.passes import ranges
 from cubelet.passes.ranges import Range
-from cubelet.passes.structure import Loop, constant_integer, function_of
+from cubelet.passes.structure import Loop, conjuncts, constant_integer, function_of
 
 RangeOf = Callable[[SSAValue], Range]
 
@@ -70,10 +70,8 @@ def loop_ranges(loop: Loop, outer: RangeOf, carried: Mapping[SSAValue, Range]) -
 
 def orderings(condition: SSAValue) -> list[tuple[SSAValue, ...]]:
     """Pairs (a, b) for which a true `condition` says that a < b."""
-    function, operands = function_of(condition)
-    if function == "and":
-        return [pair for operand in operands for pair in orderings(operand)]
-    return [operands] if function == "lt" else [operands[::-1]] if function == "gt" else []
+    terms = map(function_of, conjuncts(condition))
+    return [pair[:: 1 if name == "lt" else -1] for name, pair in terms if name in ("lt", "gt")]
 
 
 def counter_range(loop: Loop, index: int, outer: RangeOf) -> Range | None:

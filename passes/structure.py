@@ -120,6 +120,12 @@ def function_of(value: SSAValue) -> tuple[str, tuple[SSAValue, ...]]:
     return op.function_name.data, tuple(op.operands)
 
 
+def conjuncts(condition: SSAValue) -> list[SSAValue]:
+    """The terms of `a and b and ...`."""
+    function, operands = function_of(condition)
+    return [term for x in operands for term in conjuncts(x)] if function == "and" else [condition]
+
+
 def constant_integer(value: SSAValue) -> int | None:
     if not is_constant(op := value.owner):
         return None

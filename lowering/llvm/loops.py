@@ -10,7 +10,7 @@ from cubelet.core.dtypes import I64
 from cubelet.dialects import simd
 from cubelet.dialects.types import find_item, item_of
 from cubelet.lowering.llvm.program import Program
-from cubelet.passes.structure import Loop
+from cubelet.passes.structure import Loop, conjuncts
 
 _ASSUMED_TRIPS = 32
 _MAX_COST = 1 << 40
@@ -70,16 +70,14 @@ def as_counted(loop: scf.WhileOp) -> CountedLoop | None:
 
 
 def may_never_end(loop: scf.WhileOp) -> bool:
-    test = loop.before_region.block.last_op
-    assert test is not None
-    return not (as_counted(loop) or _clears_bits(loop) or _reaches_bound(loop, test.operands[0]))
+    parts = Loop(loop)
+    is_bounded = any(_reaches_bound(parts, term) for term in conjuncts(parts.condition))
+    return not (is_bounded or as_counted(loop) or _clears_bits(loop))
 
 
-def _reaches_bound(loop: scf.WhileOp, condition: SSAValue) -> bool:
-    """Recognise `start + counter < bound` as one of the terms of a conjunction."""
-    if terms := _operands_of("and", condition):
-        return any(_reaches_bound(loop, term) for term in terms)
-    parts, compared = Loop(loop), _operands_of("lt", condition)
+def _reaches_bound(parts: Loop, condition: SSAValue) -> bool:
+    """Recognise `counter < bound` or `start + counter < bound`, for a counter that rises by one."""
+    compared = _operands_of("lt", condition)
     if not compared or parts.defines(compared[1]):
         return False
     moving = [x for x in _operands_of("add", compared[0]) or compared[:1] if parts.defines(x)]

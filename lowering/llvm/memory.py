@@ -131,7 +131,9 @@ def emit_store(fn: Function, op: simd.StoreOp) -> None:
         for run in runs:
             place.moved(fn, integer(run.start)).store(fn, fn.window(value, run.start, len(run)))
     elif blends:
-        place.store(fn, fn.select(fn.value(mask), value, place.load(fn, value.width)))
+        # Unless the old value is frozen, LLVM turns this back into a masked store.
+        old = fn.let(value.element, value.width, f"freeze {place.load(fn, value.width)}")
+        place.store(fn, fn.select(fn.value(mask), value, old))
     elif has_mask_registers:
         _store_some_lanes(fn, place, value, fn.value(mask))
     else:  # Even AVX2's masked store is ten times as slow as a plain one on AMD's CPUs.

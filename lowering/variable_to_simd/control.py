@@ -22,6 +22,8 @@ from cubelet.passes.structure import (
     body_ops,
     build_if,
     build_while,
+    conjuncts,
+    constant_integer,
     finish_if,
     is_pure,
     nested_ops,
@@ -258,53 +260,73 @@ class LoopVectorizer:
         trial.drop_all_references()
         return found
 
+    def split_condition(self) -> tuple[SSAValue, Mask]:
+        """The loop's condition, just visited, as a scalar for all lanes and a mask."""
+        b, lanes = self.builder, self.lanes
+        scalar, mask = b.constant(True, BOOL), lanes.all
+        for term in conjuncts(self.loop.condition):
+            if isinstance(value := self.visitor.values[term], SSAValue):
+                scalar = b.compute("and", scalar, value)
+            else:
+                mask = lanes.both(mask, lanes.mask(value))
+        return scalar, mask
+
+    def fixed_step(self, value: SSAValue) -> tuple[int, int] | None:
+        """The place of a carried integer, and the constant that each round adds to it."""
+        arguments = self.loop.before.args
+        if value not in arguments or not item_of(value).dtype.is_integer:
+            return None
+        step = self.loop.step_of(index := arguments.index(value))
+        amount = constant_integer(step[1]) if step and step[0] == "add" else None
+        return None if amount is None else (index, amount)
+
     def divergent(self, state: Sequence[SSAValue]) -> Sequence[LaneValue]:
         """A loop that runs while any lane does. A lane's results are those of its last test."""
         lanes, b, loop = self.lanes, self.builder, self.loop
         outer, results, arguments = lanes.active, loop.op.results, loop.before.args
-        used = [place for place, result in enumerate(results) if result.first_use is not None]
-        # A result that is a carried vector stays in it, if lanes that have left stop changing it.
-        frozen = {
-            place: arguments.index(value)
-            for place in used
-            if (value := loop.forwarded[place]) in arguments and value in self.varying
-        }
-        recorded = [place for place in used if place not in frozen]
+        # A carried vector holds its own result, if the lanes that have left stop changing it. For a
+        # uniform counter, each lane counts its own rounds. Anything else is recorded at each test.
+        frozen: dict[int, int] = {}
+        steps: dict[int, int] = {}
+        records: dict[int, SSAValue] = {}
+        for place, (result, value) in enumerate(zip(results, loop.forwarded, strict=True)):
+            if result.first_use is None:
+                continue
+            if value in arguments and value in self.varying:
+                frozen[place] = arguments.index(value)
+            elif counter := self.fixed_step(value):
+                records[place], steps[place] = lanes.vector(state[counter[0]]), counter[1]
+            else:
+                records[place] = lanes.vector(b.constant(0, *item_of(result)))
         sources: list[SSAValue] = []
 
-        def as_mask(vector: SSAValue) -> Mask:
-            return Mask(outer.possible, lambda: vector)
-
         def test(values: Sequence[SSAValue]) -> tuple[SSAValue, Sequence[SSAValue]]:
-            running, carried, records = (
-                values[0],
-                values[1 : 1 + len(state)],
-                values[1 + len(state) :],
-            )
-            with masked(lanes, as_mask(running)):
-                condition, forwarded = self.run_test(carried)
-                staying = lanes.vector(lanes.both(lanes.active, lanes.mask(condition)))
+            running, carried = values[0], values[1 : 1 + len(state)]
+            kept = dict(zip(records, values[1 + len(state) :], strict=True))
+            with masked(lanes, Mask(outer.possible, lambda: running)):
+                sources.extend(forwarded := self.run_test(carried)[1])
+                goes_on, mask = self.split_condition()
+                staying = b.compute("and", running, lanes.vector(mask))
                 latest = self.unpack(loop.after.args, forwarded)
-                records = [
-                    lanes.select(lanes.active, latest[place], Varying(record))
-                    for place, record in zip(recorded, records, strict=True)
-                ]
-            sources.extend(forwarded)
-            return b.test("any", staying), [staying, *forwarded, *records]
+                for place in kept.keys() - steps.keys():
+                    kept[place] = lanes.select(lanes.active, latest[place], Varying(kept[place]))
+            goes_on = b.compute("and", goes_on, b.test("any", staying))
+            return goes_on, [staying, *forwarded, *kept.values()]
 
         def body(values: Sequence[SSAValue]) -> Sequence[SSAValue]:
             running, forwarded = values[0], values[1 : 1 + len(results)]
-            with masked(lanes, as_mask(running)):
+            kept = dict(zip(records, values[1 + len(results) :], strict=True))
+            with masked(lanes, Mask(outer.possible, lambda: running)):
                 carried = self.run_body(forwarded, sources)
                 for place, index in frozen.items():
-                    carried[index] = lanes.select(
-                        lanes.active, Varying(carried[index]), Varying(forwarded[place])
-                    )
-            return [running, *carried, *values[1 + len(results) :]]
+                    new, old = Varying(carried[index]), Varying(forwarded[place])
+                    carried[index] = lanes.select(lanes.active, new, old)
+            for place, step in steps.items():
+                more = b.compute("where", running, *(b.like(n, kept[place]) for n in (step, 0)))
+                kept[place] = b.compute("add", kept[place], more)
+            return [running, *carried, *kept.values()]
 
-        blanks = [lanes.vector(b.constant(0, *item_of(results[place]))) for place in recorded]
-        final = build_while(b, [lanes.vector(outer), *state, *blanks], test, body)
-        vectors = dict(enumerate(final[1:])) | dict(
-            zip(recorded, final[1 + len(results) :], strict=True)
-        )
+        final = build_while(b, [lanes.vector(outer), *state, *records.values()], test, body)
+        vectors = dict(enumerate(final[1:]))
+        vectors.update(zip(records, final[1 + len(results) :], strict=True))
         return [Varying(vectors[place]) for place in range(len(results))]

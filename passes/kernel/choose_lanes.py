@@ -86,7 +86,7 @@ class _Survey:
         loop, ops = Loop(op), nested_ops(op)
         carried = sum(value in self.varying for value in loop.before.args)
         if loop.condition in self.varying or not carried:
-            return 4 if carried <= 4 and self.work(ops) < 30 else 2
+            return 4 if carried <= 4 else 2
         spare = target.vector_registers - 4 - min(self.work(ops) // carried, 4)
         return max(_power_at_most(spare // carried), 2 if carried <= 8 else 1)
 
@@ -108,6 +108,8 @@ def choose_lanes(piece: kernel.UnitsOp, target: Target) -> tuple[int, int, int]:
         return side, side, 1
     room = min(_power_at_most(register) * survey.vectors_at_once(target), MAX_LANES)
     x = min(extents[0], room)
+    if len(piece.box[0]) % x == x // 2 and x > 2 * register:
+        x, room = x // 2, room // 2  # Whole blocks need no mask.
     y = min(extents[1], room // x)
     return x, y, min(extents[2], room // (x * y))
 

@@ -90,17 +90,17 @@ def _hoist(loop: Loop) -> None:
     def enter() -> list[SSAValue]:
         one = b.constant(1)
         # The count of further rounds, which as an unsigned number cannot wrap.
-        further = b.compute("sub", b.compute("sub", stop, first), one)
+        further = b.cast(b.compute("sub", b.compute("sub", stop, first), one), U64)
         for check in checks:
             b.location = check.location
-            indices = [index := _at_start(loop, check.index, start, b)]
+            index = _at_start(loop, check.index, start, b)
+            b.emit(kernel.CheckIndexOp, (index, check.extent), (), check.properties)
             if loop.defines(check.index):
                 # The first index that fails, if any does, is the extent itself.
-                room = b.compute("sub", check.extent, index)
-                steps = b.compute("min", b.cast(further, U64), b.cast(room, U64))
-                indices.append(b.compute("add", index, b.cast(steps, I64)))
-            for index in indices:
-                b.emit(kernel.CheckIndexOp, (index, check.extent), (), check.properties)
+                room = b.cast(b.compute("sub", check.extent, index), U64)
+                b.require(
+                    b.compute("lt", further, room), "index", check.template, *[check.extent] * 2
+                )
             erase(check)
         return [b.insert(read.clone()).results[0] for read in reads]
 

@@ -48,18 +48,17 @@ def _narrow(box: Box, condition: SSAValue, idle: int) -> Box | None:
 
 
 def _cut(box: Box, conditions: list[SSAValue]) -> list[Box]:
-    """Parts of `box` along x, in all but one of which the first such condition is decided."""
+    """Parts of `box` along x: a ragged end is its own, as is the vector where a guard changes."""
     xs = box[0]
+    cuts = {0, len(xs) // GRAIN * GRAIN, len(xs)}
     for condition in conditions:
         start, end = _trim(
             box, 0, lambda part, c=condition: box_ranges(part)(c).constant is not None
         )
         if start < len(xs) and start + end >= len(xs):
-            cuts = sorted(
-                {0, start // GRAIN * GRAIN, min(-(-start // GRAIN) * GRAIN, len(xs)), len(xs)}
-            )
-            return [(xs[low:high], *box[1:]) for low, high in pairwise(cuts)]
-    return [box]
+            cuts |= {start // GRAIN * GRAIN, min(-(-start // GRAIN) * GRAIN, len(xs))}
+            break
+    return [(xs[low:high], *box[1:]) for low, high in pairwise(sorted(cuts))]
 
 
 def _boxes_for(piece: kernel.UnitsOp) -> list[Box]:

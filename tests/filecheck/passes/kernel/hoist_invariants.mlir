@@ -4,8 +4,8 @@
 // CHECK:         %[[ENTERS:\w+]] = kernel.binary lt %start, %stop
 // CHECK-NEXT:    scf.if %[[ENTERS]] {
 // CHECK:           %[[FIRST:\w+]] = kernel.binary add %start, %shift
-// CHECK:           kernel.check_index %[[FIRST]], %n in "ramp"
-// CHECK-NEXT:      kernel.check_index %{{\w+}}, %n in "ramp"
+// CHECK-NEXT:      kernel.check_index %[[FIRST]], %n in "ramp"
+// CHECK:           kernel.assert %{{\w+}} else index "index {} is out of bounds for ramp with extent {}" (%n, %n :
 // CHECK-NEXT:      kernel.check_index %shift, %n in "invariant"
 // CHECK:         scf.while
 // CHECK-NOT:       "{{ramp|invariant}}"
