@@ -3,12 +3,11 @@
 import math
 import sys
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from typing import Any, cast
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.interpreter import Interpreter, InterpreterFunctions, OpImplResult, PythonValues
+from xdsl.interpreter import Interpreter, OpImplResult, PythonValues
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.utils.exceptions import InterpretationError
 from xdsl.utils.scoped_dict import ScopedDict
@@ -16,6 +15,7 @@ from xdsl.utils.scoped_dict import ScopedDict
 from cubelet.core import abi
 from cubelet.core.dtypes import DType
 from cubelet.core.errors import CompileError, Error
+from cubelet.core.plugins import plugins_for
 from cubelet.core.scalar_ops import SCALAR_OPS
 from cubelet.core.target import Target, find_target
 from cubelet.dialects.entry import EntryOp
@@ -29,25 +29,10 @@ from cubelet.interpreter.memory import Access, Memory
 from cubelet.interpreter.scheduler import Outline, Scheduler
 from cubelet.lowering.scalar.evaluation import evaluate
 
-RULES: dict[str, str | Callable[[], InterpreterFunctions]] = {
-    "ssa": "ssa:SsaFunctions",
-    "kernel": "kernel:KernelFunctions",
-    "variable": "variable:VariableFunctions",
-    "simd": "simd:SimdFunctions",
-    "func": "host:FuncFunctions",
-    "cf": "host:CfFunctions",
-}
-"""The rules of each dialect. Ours are named by module and class, and imported when needed."""
-
 # Cubes run together until they have this many lanes, or this much memory of their own.
 _BATCH_LANES = 4096
 _BATCH_BYTES = 1 << 26
 _PYTHON_FRAMES_PER_CALL = 16
-
-
-def register_rules(dialect: str, rules: Callable[[], InterpreterFunctions]) -> None:
-    """Teach the interpreter a dialect. Kernel-level values have lanes: see `lanes.py`."""
-    RULES[dialect] = rules
 
 
 def interpret(module: ModuleOp, cpu: str = "") -> "Machine":
@@ -70,11 +55,9 @@ class Machine(Interpreter):
             if isinstance(name := op.get_attr_or_prop("sym_name"), StringAttr)
         }
         self._outlines: dict[Region, Outline] = {}
-        for dialect in {op.dialect_name() for op in module.walk()} & RULES.keys():
-            if isinstance(rules := RULES[dialect], str):
-                path, _, name = rules.partition(":")
-                rules = getattr(import_module(f"cubelet.interpreter.{path}"), name)
-            self.register_implementations(rules())
+        for plugin in plugins_for({op.dialect_name() for op in module.walk()}):
+            if plugin.interpreter:
+                self.register_implementations(plugin.load(plugin.interpreter)())
 
     def launch(
         self, name: str, cube_count: Triple, arguments: Sequence[Any], shared_bytes: int = 0
@@ -100,7 +83,8 @@ class Machine(Interpreter):
         try:
             parameters = op.regions[0].blocks[0].args
             with np.errstate(all="ignore"):
-                results = run(tuple(map(self._to_value, arguments, parameters)))
+                values = map(self._to_value, arguments, parameters)
+                results = run((*values, *arguments[len(parameters) :]))  # The rest are weights.
             if signature := op.get_attr_or_prop("function_type"):
                 return tuple(map(self._to_python, results, cast(Any, signature).outputs))
             return results

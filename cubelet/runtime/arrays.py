@@ -18,15 +18,18 @@ Array = NDArray[Any]
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
 """Each is a special case of the next."""
 
+MAX_TRANSPOSED_RANK = 15
+
 
 def as_array(value: Any, name: str) -> Array | None:
     """`value` without a copy, or None if it has neither the buffer protocol nor DLPack."""
     if isinstance(value, np.ndarray):
         return value
-    with suppress(TypeError, ValueError, BufferError):
+    try:
         return np.asarray(memoryview(value))
-    if not hasattr(value, "__dlpack__"):
-        return None
+    except (TypeError, ValueError, BufferError):
+        if not hasattr(value, "__dlpack__"):
+            return None
     try:
         if "bfloat16" in str(getattr(value, "dtype", "")):
             return np.from_dlpack(_BFloat16Bits(value)).view(BF16.numpy)
@@ -64,6 +67,14 @@ def layout_of(array: Array, item_width: int | None = None) -> Layout | None:
     if array.strides[-1] != array.itemsize:
         return None
     return "rows" if array.strides[-2] == item_width * array.itemsize else "strided"
+
+
+def dense_order(array: Array) -> tuple[int, ...] | None:
+    """The order of axes in which a strided array is dense, as a transposed one is, if any."""
+    if layout_of(array) != "strided" or array.ndim > MAX_TRANSPOSED_RANK:
+        return None
+    order = sorted(range(array.ndim), key=lambda a: (array.shape[a] != 1, -array.strides[a]))
+    return tuple(order) if array.transpose(order).flags.c_contiguous else None
 
 
 def needs_copy(array: Array, spec: ArraySpec) -> bool:

@@ -15,7 +15,7 @@ from cubelet.core.arrays import ArraySpec
 from cubelet.core.dtypes import F32, I64, DType
 from cubelet.core.errors import ArgumentError
 from cubelet.core.guards import ABSENT, Guard
-from cubelet.runtime.arrays import LAYOUTS, layout_of
+from cubelet.runtime.arrays import LAYOUTS, dense_order, layout_of
 from cubelet.runtime.grids import NO_GRID, Grid
 from cubelet.runtime.library import runtime
 from cubelet.runtime.native.python import ALIGNED, WRITEABLE
@@ -23,6 +23,7 @@ from cubelet.runtime.native.tables import Check, Condition, Operand, Passing, Si
 from cubelet.runtime.program import Program
 
 MAX_VARIANTS = 64
+_STRIDED, _TRANSPOSED = 1 << LAYOUTS.index("strided"), 1 << len(LAYOUTS)
 
 
 class Variant(NamedTuple):
@@ -47,7 +48,7 @@ def _refuse(*_: Any) -> NoReturn:
 
 
 class Variants:
-    """The variants of one callable, the newest first."""
+    """The variants of one callable, in the order in which they are tried."""
 
     def __init__(self) -> None:
         self._list: list[Variant] = []
@@ -56,10 +57,15 @@ class Variants:
         """`runtime().dispatch(route, *args)` runs a variant, or `otherwise(*args)`."""
         return self._list, grid.slots, otherwise
 
-    def add(self, variant: Variant) -> None:
-        """Also drop those that a changed value has made stale, and with them what they hold."""
+    def add(self, variant: Variant, *, last: bool = False) -> None:
+        """Also drop those that a changed value has made stale, and with them what they hold.
+
+        One that is added `last` takes no call away from the others.
+        """
         kept = [old for old in tuple(self._list) if runtime().call("all_hold", id(old.checks))]
-        self._list[:] = [variant, *kept][:MAX_VARIANTS]
+        self._list[:] = (
+            [*kept, variant][-MAX_VARIANTS:] if last else [variant, *kept][:MAX_VARIANTS]
+        )
 
 
 def make_variant(
@@ -71,6 +77,7 @@ def make_variant(
     constants: Collection[int] = (),
     guards: Iterable[Guard] = (),
     extents: Mapping[tuple[int, int], tuple[int, int]] | None = None,
+    transposes: bool = False,
     exclusive: bool = False,
     serial: bool = False,
     unwrap_rank_0: bool = False,
@@ -83,6 +90,7 @@ def make_variant(
     bound: further arguments, which follow those of each call.
     constants: the positions of arguments that are no parameters, and must stay the same.
     extents: the least and the greatest extent, by the number of a parameter and an axis.
+    transposes: whether an array that has a `dense_order` is passed in that order.
     exclusive: whether a written array must overlap no other.
     serial: whether all cubes run on the calling thread, in rising order.
     unwrap_rank_0: whether a result of rank 0 becomes a NumPy scalar.
@@ -107,10 +115,15 @@ def make_variant(
             continue
         number, (_, wanted) = next(parameters)
         if isinstance(wanted, ArraySpec):
+            layouts = 1 << LAYOUTS.index(layout_of(value, wanted.item_width) or "dense")
+            order = dense_order(value) if transposes else None
+            if layouts == _STRIDED:
+                layouts = _TRANSPOSED if order else layouts if transposes else layouts | _TRANSPOSED
             fields = _array_fields(wanted) | {
                 "scalar_type": address(value.dtype.type),
                 "flags": ALIGNED | (WRITEABLE if wanted.space == "output" else 0),
-                "layouts": 1 << LAYOUTS.index(layout_of(value, wanted.item_width) or "dense"),
+                "layouts": layouts,
+                "order": sum(axis << 4 * i for i, axis in enumerate(reversed(order or ()))),
                 "is_exclusive": exclusive and wanted.space == "output",
             }
             for axis, extent in enumerate(wanted.shape):

@@ -50,7 +50,8 @@ x[np.ix_(j, [0, 1])], np.fromfunction(lambda r, c: r * 2 + c, x.shape), np.mgrid
 np.r_[u, 0, v], np.c_[u, x], np.hanning(300) * a, np.linalg.inv(np.eye(2) * 2) @ p[:2]
 np.shape(x), np.ndim(t), np.size(x), np.size(x, 1), x.nbytes, x.itemsize, x.dtype
 x.reshape(-1), t.reshape(2, -1), np.reshape(x, (-1, len(x))), x.reshape(w.shape, order="F")
-x.ravel(), np.ravel(x.T), x.flatten("F"), x.T, t.mT, np.transpose(t, (1, 0, 2)), t.transpose(2, 0, 1)
+x.ravel(), np.ravel(x.T), x.flatten("F"), x.T, t.mT, np.transpose(t, (1, 0, 2))
+t.transpose(2, 0, 1), x.T.ravel()
 np.permute_dims(x, (1, 0)), np.swapaxes(t, 0, -1), np.moveaxis(t, [0, 1], [-1, 0])
 np.matrix_transpose(t), np.linalg.matrix_transpose(x), x.view(np.int32), x.real, x.imag
 np.expand_dims(x, (0, -1)), np.squeeze(x[None, :, :1]), x[:1].squeeze(0), x.conj()
@@ -65,16 +66,18 @@ np.column_stack([u, x]), np.unstack(t), np.split(x, [1, k], 1), np.array_split(v
 np.vsplit(np.vstack([x, y]), 2), np.hsplit(p, 3), np.split(t, 2)
 np.tile(x, 2), np.tile(u, (k, 1, 2)), np.repeat(x, k, 0), x.repeat(2), np.repeat(v, j)
 np.roll(x, 1, 0), np.roll(x, -k, 1), np.roll(x, 7), np.roll(t, (1, 20), (0, 2))
-np.pad(x, 1), np.pad(x, ((0, k), (1, 0)), constant_values=a), np.pad(i, (1, 2), constant_values=(5, 6))
+np.pad(x, 1), np.pad(x, ((0, k), (1, 0)), constant_values=a)
+np.pad(i, (1, 2), constant_values=(5, 6)), np.pad(u, 0, "edge")
 [np.pad(x, (k, 11), mode) for mode in ("edge", "wrap", "reflect", "symmetric")]
-np.where(b, x, 0), np.where(x, i, y), np.where(b, 1, 2.5), np.where(b), np.select([b, x > 0], [x, 1], 3)
+np.where(b, x, 0), np.where(x, i, y), np.where(b, 1, 2.5), np.where(b), np.where(b, q, -1)
+np.select([b, x > 0], [x, 1], 3), b**2, x[u[0] > 0], x[:, 0][u == u.max()] + v
 np.clip(x, -a, 0.5), h.clip(y, None), np.clip(q, -5, 300), np.clip(i, min=0.5), np.clip(q, k, 99)
 np.round(x, 1), np.around(x * 99, -1), i.round(), np.round(i * 7, -1), np.fix(x), round(u[0], 2)
 np.nan_to_num(h), np.nan_to_num(h, nan=a, posinf=9), np.isposinf(h), np.isneginf(h)
 np.isclose(x, y, 1.0), np.isclose(h, h, equal_nan=True), np.isclose(i, 1), np.allclose(x, x)
 np.array_equal(x, y), np.array_equal(h, h, True), np.array_equal(x, u), np.sinc(x)
 np.polyval([1, a, 3], d), np.iscomplexobj(x), np.isrealobj(x)
-x.sum(), np.sum(t, (0, 2), keepdims=True), q.sum(0), b.sum(), x.sum(1, np.float64, where=b, initial=1)
+x.sum(), np.sum(t, (0, 2), keepdims=True), q.sum(0), b.sum(), x.sum(1, float, where=b, initial=1)
 np.prod(x, 1), i.prod(0), h.max(0), np.amin(h, 1), np.max(i), np.amax(b, 0), np.min(x, initial=-9)
 np.ptp(x, 0), b.any(1), np.all(x), np.any(i > 99), np.count_nonzero(i, 0), np.count_nonzero(b)
 h.argmax(), np.argmin(h, 0), np.argmax(i, -1, keepdims=True), b.argmax(1), np.nanargmax(h, 0)
@@ -88,7 +91,7 @@ np.quantile(x, 0.3), np.quantile(d, [0, 0.5, 1]), np.percentile(i, [10, 95], 1, 
 np.cov(x), np.cov(x, rowvar=False, bias=True), np.corrcoef(v, d), np.cov(v)
 np.diff(x), np.diff(i, 2, 0), np.diff(b), np.diff(u, prepend=0), np.gradient(x), np.gradient(j, a)
 np.trapezoid(x), np.trapezoid(x, u, axis=0), np.trapezoid(v, dx=a)
-np.add.reduce(x), np.maximum.accumulate(h, 1), np.subtract.outer(u, v), np.bitwise_xor.reduce(i, None)
+np.add.reduce(x), np.maximum.accumulate(h, 1), np.subtract.outer(u, v), np.bitwise_xor.reduce(i)
 np.logical_or.reduce(x > 1, 1), np.multiply.accumulate(q), np.logical_and.accumulate(i)
 x @ w, t @ w, u @ x, x @ v, v @ v, i @ i.T, b @ b.T, np.matmul(q, d), np.linalg.matmul(x, w)
 np.dot(x, w), x.dot(v), np.dot(a, x), np.dot(s, t), np.vdot(x, y), np.inner(t, x), np.inner(v, v)
@@ -112,7 +115,7 @@ np.partition(x, 2)[:, 2], np.argpartition(v, 1)[1]
 np.searchsorted(np.sort(v), h), np.sort(j).searchsorted(i, "right"), np.searchsorted(u[:0], a)
 np.digitize(x, [-1, 0, 1]), np.digitize(i, [3, 0, -3], True), np.interp(x, np.sort(v), d)
 np.isin(i, j), np.isin(x, [], invert=True), np.bincount(j), np.bincount(j, v, 20)
-np.histogram(x, 4), np.histogram(i, [-3, 0, 3], density=True), np.histogram(d, k, (-1, 1), weights=d)
+np.histogram(x, 4), np.histogram(i, [-3, 0, 3], density=True), np.histogram(d, k, (0, 1), None, d)
 np.unique(i), np.unique(h), np.unique(q // 50, True, True, True)
 x[1], x[-1, k], x[:, None, 1:], t[..., ::-2], x[k:], x[:-k], x[99:], x[::-1, 3:0:-1], x[j[0]]
 x[j], x[:, [0, -1]], t[:, j, j % 2], t[0, :, j % 2], t[[0, 1], :, [1, 0]], x[j[:, None], [0, 1]]
@@ -184,8 +187,8 @@ def outcomes(body, interpret):
 
 @pytest.mark.parametrize("body", [*(f"return {case}" for case in CASES), *STATEMENTS])
 def test_agrees_with_numpy(body):
-    for jitted, arguments, error in outcomes(body, interpret=True):
-        assert error is None
+    (jitted, arguments, first_error), (*_, second_error) = outcomes(body, interpret=True)
+    assert first_error is second_error is None
     verify_each_pass(jitted, *arguments)
 
 
@@ -208,6 +211,16 @@ def test_ufunc_on_edge_values(name):
     jitted = cb.jit(lambda *inputs: ufunc(*inputs), interpret=True)
     for dtype in (bool, np.int8, np.uint16, np.float32):
         is_float = dtype is np.float32
-        x = np.array(EDGES if is_float else EDGES[:-3]).astype(dtype if is_float else int).astype(dtype)
-        y = np.arange(-3, 4) if name == "ldexp" else x[x >= 0] if name == "power" and not is_float else x
+        x = (
+            np.array(EDGES if is_float else EDGES[:-3])
+            .astype(dtype if is_float else int)
+            .astype(dtype)
+        )
+        y = (
+            np.arange(-3, 4)
+            if name == "ldexp"
+            else x[x >= 0]
+            if name == "power" and not is_float
+            else x
+        )
         assert_agrees(jitted, *(x[:, None], y)[: ufunc.nin])

@@ -63,7 +63,7 @@ def assert_same_trees(actual, expected):
 
 
 def assert_agrees(jitted, *arguments):
-    """The results and the arguments afterwards are NumPy's; or both raise the same kind of error."""
+    """The results and the final arguments are NumPy's; or both raise the same kind of error."""
     ours, theirs = duplicate(arguments), duplicate(arguments)
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):

@@ -136,7 +136,7 @@ def cond(
 
 
 def while_loop(test: Callable[[Any], Any], body: Callable[[Any], Any], state: Any) -> Any:
-    """The body is traced again when it shows that the state needs other kinds than it starts with."""
+    """The body is traced again if it shows that the state needs other kinds."""
     b, structure = current(), trees.flatten(state, initial := [])
     kinds = {i: _kind(leaf) for i, leaf in enumerate(initial) if _is_numeric(leaf)}
     start = b.block

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Collection, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -13,24 +13,31 @@ from cubelet.core.arrays import Layout
 from cubelet.core.dtypes import I64, DType, from_numpy
 from cubelet.core.errors import ArgumentError
 from cubelet.frontends.numpy import trees
-from cubelet.runtime.arrays import Array, as_array, layout_of
+from cubelet.runtime.arrays import Array, as_array, dense_order, layout_of
 
 MAX_LEAVES = 4096
 _MAX_OVERLAP_WORK = 10_000
 _AS_THEY_ARE = frozenset({np.ndarray, int, float, bool, type(None), str, bytes})
 
 
+Extents = Literal["fixed", "simple", "general"]
+"""How a trace treats extents: as constants; as symbols, with guards wherever those make the code
+simpler; or as symbols with as few guards as can be."""
+
+
 class ArrayType(NamedTuple):
     dtype: DType | None
     rank: int
     layout: Layout
+    order: tuple[int, ...] | None
+    """For an array that is passed transposed, which makes it dense, the order of its axes."""
 
 
 def array_type(array: Array) -> ArrayType:
-    is_copied = not (array.flags.aligned and array.dtype.isnative)
-    layout = "dense" if is_copied else layout_of(array) or "strided"
+    is_copied, order = not (array.flags.aligned and array.dtype.isnative), dense_order(array)
+    layout = "dense" if is_copied or order else layout_of(array) or "strided"
     is_plain = type(array) in (np.ndarray, np.memmap)  # Other subclasses change what NumPy does.
-    return ArrayType(from_numpy(array.dtype) if is_plain else None, array.ndim, layout)
+    return ArrayType(from_numpy(array.dtype) if is_plain else None, array.ndim, layout, order)
 
 
 def as_leaf(value: Any) -> Any:

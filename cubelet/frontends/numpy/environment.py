@@ -236,7 +236,7 @@ class Environment:
                 changed.append(name)
         if changed:
             raise CompileError(
-                f"a jit function cannot change the variable or container '{changed[0]}' from outside",
+                f"a jit function cannot change '{changed[0]}', which is not its own",
                 remedy="Return the new value, or write into an array, as in `x[...] = value`.",
             )
 

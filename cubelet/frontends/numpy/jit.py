@@ -12,7 +12,14 @@ import numpy as np
 from cubelet.core.errors import ArgumentError, without_our_frames
 from cubelet.frontends.capture import Capture, capture
 from cubelet.frontends.numpy import trees
-from cubelet.frontends.numpy.calls import Call, Sharing, array_type, find_sharing, leaf_type
+from cubelet.frontends.numpy.calls import (
+    Call,
+    Extents,
+    Sharing,
+    array_type,
+    find_sharing,
+    leaf_type,
+)
 from cubelet.frontends.numpy.versions import (
     DECLINED,
     Compiled,
@@ -22,7 +29,6 @@ from cubelet.frontends.numpy.versions import (
 )
 from cubelet.runtime import cache
 from cubelet.runtime.library import runtime
-from cubelet.runtime.pickling import reduce_decorated
 from cubelet.runtime.program import runnable_target
 from cubelet.runtime.settings import Settings, environment_guards
 from cubelet.runtime.variants import Variants
@@ -84,6 +90,8 @@ class Jit:
         return f"<cubelet jit function {self.__name__}>"
 
     def __reduce__(self) -> str | tuple[Any, ...]:
+        from cubelet.runtime.pickling import reduce_decorated
+
         return reduce_decorated(self, self.function, partial(type(self), **self.options))
 
     @without_our_frames
@@ -97,7 +105,7 @@ class Jit:
     def record(self, /, *args: Any, **kwargs: Any) -> "Recording":
         """A fresh trace of a call with these arguments, which does not run."""
         call = Call(args, kwargs)
-        return self._trace(call, self._capture(call), {}, is_general=False)
+        return self._trace(call, self._capture(call), {}, "simple")
 
     def _start(self, /, *args: Any, **kwargs: Any) -> Any:
         """The launcher is loaded at the first call, so that decorating costs nothing."""
@@ -151,7 +159,7 @@ class Jit:
                         NativeVersion(each, dict(kind.sharing)) for each in stored
                     ]
                     self._pinned[kind] = captured.opaque
-                untried = [each for each in reversed(self._versions[kind]) if each not in tried]
+                untried = [each for each in self._versions[kind] if each not in tried]
                 if not untried:
                     new = self._compile(kind, call, captured, key)
                     break
@@ -161,19 +169,19 @@ class Jit:
         raise AssertionError("a version has declined the call that it was traced for")
 
     def _trace(
-        self, call: Call, captured: Capture, sharing: dict[int, Sharing], is_general: bool
+        self, call: Call, captured: Capture, sharing: dict[int, Sharing], extents: Extents
     ) -> "Recording":
         from cubelet.frontends.numpy.tracing import trace_call
 
         return trace_call(
-            self.function, call.structure, call.leaves, captured.arrays, sharing, is_general
+            self.function, call.structure, call.leaves, captured.arrays, sharing, extents
         )
 
     def _compile(self, kind: _Kind, call: Call, captured: Capture, key: str | None) -> Version:
         from cubelet.frontends.numpy import compiling
 
         versions, sharing = self._versions[kind], dict(kind.sharing)
-        recording = self._trace(call, captured, sharing, is_general=bool(versions))
+        recording = self._trace(call, captured, sharing, "general" if versions else "simple")
         if kind.settings.interpret:
             interpret = compiling.interpreter_for(recording, kind.settings)
             version = InterpretedVersion(recording.plan, sharing, interpret)

@@ -103,7 +103,7 @@ class TracedKernel:
                 other in (None, written) or _are_apart(b, written, other) for other in places
             ):  # pyright: ignore
                 raise refusal(
-                    f"{function.__name__} writes to an array that may overlap another of its arguments",
+                    f"{function.__name__} writes to an argument that may overlap another",
                     "Pass a .copy() of the one that it only reads.",
                 )
             written.write(value)

@@ -71,9 +71,9 @@ def _binary(name: str, a: Any, b: Any) -> Any:
         _ensure(b != 0, ZeroDivisionError, "division by zero")
     if name in ("add", "sub", "mul", "floordiv", "mod") and (pair := _dims_of(a, b)):
         return size_of(trace, getattr(operator, name)(*pair))
-    if name in _COMPARISONS and (pair := _dims_of(a, b)):
-        if trace.hint(pair[0] - pair[1]) is not None:
-            return _compare_dims(name, *pair)
+    pair = _dims_of(a, b) if name in _COMPARISONS else None
+    if pair and trace.hint(pair[0] - pair[1]) is not None:
+        return _compare_dims(name, *pair)
     dtype = F64 if float in kinds or name == "truediv" else I64
     if name in ("and", "or", "xor"):
         if float in kinds:
@@ -250,15 +250,11 @@ _DOMAINS: dict[str, Callable[[Any], Any]] = {
     "log1p": lambda x: x > -1,
     **dict.fromkeys(("asin", "acos"), lambda x: abs(x) <= 1),
 }
-for _name in (*_DOMAINS, *["exp", "expm1", "sin", "cos", "tan", "atan", "atan2", "sinh", "cosh", "tanh", "erf", "hypot"]):
+_MATH_ROWS = {"fabs": "abs", "isnan": "is_nan", "isinf": "is_inf", "isfinite": "is_finite"}
+for _name in (*_DOMAINS, *_MATH_ROWS, "exp", "expm1", "erf", "hypot", "atan", "atan2"):
+    _define_math(_name, _MATH_ROWS.get(_name, _name))
+for _name in ("sin", "cos", "tan", "sinh", "cosh", "tanh"):
     _define_math(_name, _name)
-for _name, _row in {
-    "fabs": "abs",
-    "isnan": "is_nan",
-    "isinf": "is_inf",
-    "isfinite": "is_finite",
-}.items():
-    _define_math(_name, _row)
 BUILTINS[math.pow] = lambda x, y: _float(x) ** _float(y) if holds_traced((x, y)) else math.pow(x, y)
 for _name in ("floor", "ceil", "trunc"):
     BUILTINS[getattr(math, _name)] = lambda x, name=_name: (

@@ -73,7 +73,7 @@ class Buffer:
         self.hazard = refusal(
             "this writes to an array that may or may not share its memory with another, "
             "which is used afterwards",
-            "Take a .copy() of the array that the reshape, cb.cond or cb.while_loop gives or takes.",
+            "Take a .copy() of what the reshape, cb.cond or cb.while_loop takes or gives.",
         )
 
     def entangle(self, other: "Buffer") -> None:

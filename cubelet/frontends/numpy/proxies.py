@@ -2,6 +2,7 @@
 
 import dis
 import inspect
+import re
 import sys
 from functools import cache, cached_property, lru_cache, partial
 from itertools import pairwise
@@ -17,10 +18,7 @@ from cubelet.frontends.numpy.locations import refusal
 if TYPE_CHECKING:
     from cubelet.frontends.numpy.environment import Environment
 
-_NOT_FORWARDED = frozenset(
-    f"__{name}__"
-    for name in ["init", "new", "post_init", "getattr", "getattribute", "setattr", "delattr", "del", "init_subclass"]
-)
+_NOT_FORWARDED = re.compile(r"__(init.*|new|post_init|getattr.*|setattr|del|delattr)__")
 
 
 @lru_cache(maxsize=256)
@@ -149,6 +147,7 @@ def _proxy_class(kind: type) -> type[Proxy]:
         for base in reversed(kind.__mro__)
         if not is_library(base.__module__)
         for name, member in vars(base).items()
-        if name.endswith("__") and name not in _NOT_FORWARDED and isinstance(member, FunctionType)
+        if name.endswith("__") and isinstance(member, FunctionType)
+        if not _NOT_FORWARDED.fullmatch(name)
     }
     return type(kind.__name__, (Proxy,), {"__slots__": (), **members})

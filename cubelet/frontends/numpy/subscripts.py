@@ -12,7 +12,6 @@ from cubelet.core.dtypes import BOOL, I64
 from cubelet.dialects.ssa import indexing, views
 from cubelet.dialects.ssa.types import along
 from cubelet.frontends.numpy.conversions import as_array, known_dim, tensor_of, weak_kind
-from cubelet.frontends.numpy.locations import unsupported
 from cubelet.frontends.numpy.places import Place
 from cubelet.frontends.numpy.trace import Trace
 from cubelet.frontends.numpy.values import METHODS, Array, Scalar, new_array, new_result
@@ -84,8 +83,6 @@ def _normalize(part: Any) -> Any:
     array = as_array(part, np.int64 if isinstance(part, list | tuple) and not part else None)
     if array.place.dtype.is_float:
         raise IndexError("only integers, slices, ..., None and integer or boolean arrays can index")
-    if array.place.dtype is BOOL and not array.ndim:
-        raise unsupported("indexing by a single boolean")
     return array
 
 
@@ -113,6 +110,10 @@ def select(x: Array, key: Any) -> Selection:
         axis = len(starts)
         if part is None:
             others.append((None, 0, 1))
+        elif isinstance(part, Array) and not _axes_taken(part):  # One boolean masks a new axis.
+            indexed.append((None, 0, 1))
+            arrays.append(part[None])
+            picks.append((number, len(others)))
         elif isinstance(part, slice):
             first, count, step = run_of(b, part, shape[axis])
             starts.append(first)

@@ -24,7 +24,9 @@ from cubelet.core.scalar_ops import SCALAR_OPS
 from cubelet.dialects import ssa
 from cubelet.dialects.locations import location_attr
 from cubelet.dialects.ssa import parameters
+from cubelet.dialects.ssa.function import Layout
 from cubelet.dialects.ssa.types import along
+from cubelet.frontends.numpy.calls import Extents
 from cubelet.frontends.numpy.locations import current_location, refusal
 from cubelet.passes.ssa.walking import substitute_symbols
 
@@ -59,14 +61,12 @@ def data_error(what: str) -> CompileError:
 
 
 class Trace(ssa.Builder):
-    """With `is_general`, it prefers code that serves more shapes to code that is simpler."""
-
-    def __init__(self, name: str, definition: SourceLocation, is_general: bool) -> None:
+    def __init__(self, name: str, definition: SourceLocation, extents: Extents) -> None:
         self._function = ssa.FuncOp.declare(name)
         super().__init__(self._function.entry, location_attr(definition))
         self._function.location, self._function.unchecked = self.location, UnitAttr()
         self.definition = definition
-        self.is_general = is_general
+        self.extents = extents
         self.hints: dict[str, int] = {}
         self.early: dict[SSAValue, NDArray[Any]] = {}
         """The hints of the scalars that the prologue computes, from arguments and extents."""
@@ -158,13 +158,18 @@ class Trace(ssa.Builder):
             self.early[self._scalars[key]] = array
         return self._scalars[key]
 
-    def add_array(self, name: str, dtype: DType, shape: tuple[int, ...], layout: Any) -> SSAValue:
-        """A parameter. An extent of 1 is built in, as it is often there to be broadcast."""
+    def add_array(
+        self, name: str, dtype: DType, shape: tuple[int, ...], axes: tuple[int, ...], layout: Layout
+    ) -> SSAValue:
+        """A parameter that has these axes of an array."""
         extents: list[Dim] = []
-        for axis, size in enumerate(shape):
-            is_fixed = size == 1 and not self.is_general
-            extents.append(1 if is_fixed else self.new_symbol(f"{name}.{axis}"))
-            self.hints |= {} if is_fixed else {str(extents[-1]): size}
+        for axis in axes:
+            # An extent of 1 is often there to be broadcast.
+            if self.extents == "fixed" or (self.extents == "simple" and shape[axis] == 1):
+                extents.append(shape[axis])
+            else:
+                extents.append(symbol := self.new_symbol(f"{name}.{axis}"))
+                self.hints[symbol.text] = shape[axis]
         spec = ssa.TensorSpec(dtype, tuple(extents))
         return self.function.add_parameters([ssa.Parameter(name, spec, layout)])[0]
 
@@ -250,7 +255,9 @@ class Trace(ssa.Builder):
 
     def hint(self, dim: Dim) -> int | None:
         """The value of `dim` in the traced call, or None if array data decides it."""
-        return value if isinstance(value := dims.substitute(dim, self.hints), int) else None
+        if isinstance(dim, int):
+            return dim
+        return dims.evaluate(dim, self.hints) if dim.symbols <= self.hints.keys() else None
 
     def shown(self, shape: Shape) -> str:
         hints = ["?" if (hint := self.hint(extent)) is None else hint for extent in shape]
@@ -329,7 +336,7 @@ class Trace(ssa.Builder):
         """Whether bound > limit; None if the code should decide that when it runs."""
         if self.proves(bound, limit) or self.proves(limit, bound):
             return not self.proves(bound, limit)
-        if self.is_general or self.hint(bound - limit) is None:
+        if self.extents == "general" or self.hint(bound - limit) is None:
             return None
         return not self.at_most(bound, limit)
 
@@ -344,48 +351,66 @@ class Trace(ssa.Builder):
         return limit if clamps else a
 
     def unify(self, a: Dim, b: Dim) -> Dim:
-        if self.hint(self.simplify(a - b)) is None:
-            super().unify(*self.simplify((a, b)))
+        a, b = self.simplify((a, b))
+        if self.hint(a - b) is None:
+            self.memo[frozenset((a, b))] = super().unify(a, b)
             return b if self.hint(a) is None else a
         if not self.equals(a, b):
             raise ValueError(f"the extents {self.hint(a)} and {self.hint(b)} must be equal")
-        a, b = self.simplify((a, b))
-        return b if isinstance(b, int) else a
+        return self.simplify(b if isinstance(b, int) else a)
 
     def _stretches(self, extent: Dim, other: Dim) -> bool:
-        return extent == 1 or (
-            self.hint(extent) == 1 != self.hint(other) and self.equals(extent, 1)
-        )
+        is_one = self.hint(extent) == 1 != self.hint(other)
+        return extent == 1 or (is_one and self.equals(extent, 1))
 
-    def _clashes(self, a: Dim, b: Dim) -> bool:
-        return self.hint(a - b) not in (None, 0)
+    def _is_open(self, a: Dim, b: Dim) -> bool:
+        """Whether data decides if two extents are equal."""
+        a, b = self.simplify((a, b))
+        return self.hint(a - b) is None and frozenset((a, b)) not in self.memo
 
     def broadcast_shapes(self, *shapes: Shape) -> Shape:
         result: list[Dim] = [1] * max(map(len, shapes), default=0)
         for shape in shapes:
             for axis, extent in enumerate(shape, len(result) - len(shape)):
-                if extent == result[axis] or self._stretches(extent, result[axis]):
+                if extent == (other := result[axis]) or self._stretches(extent, other):
                     continue
-                if self._stretches(result[axis], extent):
+                if self._stretches(other, extent):
                     result[axis] = extent
-                elif self._clashes(result[axis], extent):
+                elif self._is_open(other, extent):
+                    result[axis] = self._stretched(other, extent)
+                elif self.hint(other - extent):
                     shown = " ".join(map(self.shown, shapes))
                     raise ValueError(
                         f"operands could not be broadcast together with shapes {shown}"
                     )
                 else:
-                    result[axis] = self.unify(result[axis], extent)
+                    result[axis] = self.unify(other, extent)
         return self.simplify(tuple(result))
+
+    def _stretched(self, a: Dim, b: Dim) -> Dim:
+        """What two extents broadcast to, if they do, where data decides at least one."""
+        for extent in (a, b):
+            if self.hint(extent) is not None and not self.equals(extent, 1):
+                return extent
+        return dims.maximum(a, b) * dims.minimum(dims.minimum(a, b), 1)
 
     def broadcast_map(self, old: Shape, shape: Shape) -> ssa.IndexMap:
         at: list[ssa.Index] = []
         for axis, extent in enumerate(old, len(shape) - len(old)):
-            stretches = axis >= 0 and self._stretches(extent, shape[axis])
-            if not stretches and (axis < 0 or self._clashes(extent, shape[axis])):
+            step: Dim = 1
+            if axis >= 0 and self._stretches(extent, shape[axis]):
+                step = 0
+            elif axis < 0 or self.hint(extent - shape[axis]):
                 raise ValueError(f"could not broadcast {self.shown(old)} to {self.shown(shape)}")
-            if not stretches and extent != shape[axis]:
+            elif self._is_open(extent, shape[axis]):
+                fits = self.compute(
+                    "or", *(self.compute("eq", extent, n) for n in (shape[axis], 1))
+                )
+                self.check(fits, "value", "could not broadcast {} to {}", extent, shape[axis])
+                step = dims.maximum(dims.minimum(extent - 1, 1), 0)
+            elif extent != shape[axis] and self.hint(extent - shape[axis]) == 0:
                 self.unify(extent, shape[axis])
-            at.append(along(None if stretches else axis, len(shape)))
+            at.append(along(axis, len(shape), 0, step))
         return tuple(at)
 
     def broadcast_to(self, x: SSAValue, shape: Shape) -> SSAValue:

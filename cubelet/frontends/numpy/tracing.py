@@ -12,10 +12,11 @@ from xdsl.ir import SSAValue
 from cubelet.core.dtypes import I64, DType
 from cubelet.core.errors import ArgumentError, SourceLocation
 from cubelet.dialects import ssa
-from cubelet.frontends.numpy import functions, trees  # noqa: F401
-from cubelet.frontends.numpy.calls import ArrayType, Sharing, as_parts, leaf_type
+from cubelet.frontends.numpy import trees
+from cubelet.frontends.numpy.calls import ArrayType, Extents, Sharing, as_parts, leaf_type
 from cubelet.frontends.numpy.conversions import as_array
 from cubelet.frontends.numpy.environment import Environment
+from cubelet.frontends.numpy.functions import shapes
 from cubelet.frontends.numpy.locations import for_user, refusal
 from cubelet.frontends.numpy.outputs import Outputs, Plan, Source
 from cubelet.frontends.numpy.places import Place
@@ -40,7 +41,7 @@ def trace_call(
     leaves: Sequence[Any],
     captured: Sequence[NumpyArray],
     sharing: dict[int, Sharing],
-    is_general: bool,
+    extents: Extents,
 ) -> Recording:
     """`structure` is that of the pair of positional and keyword arguments."""
     code = getattr(inspect.unwrap(function), "__code__", None)
@@ -49,7 +50,7 @@ def trace_call(
         if code
         else SourceLocation("<jit>", 1)
     )
-    trace = Trace(getattr(function, "__name__", "jit").strip("<>"), definition, is_general)
+    trace = Trace(getattr(function, "__name__", "jit").strip("<>"), definition, extents)
     token = ACTIVE.set(trace)
     try:
         return _Tracer(trace, leaves, captured, sharing).run(function, structure)
@@ -147,7 +148,7 @@ class _Tracer:
                 return value
             if isinstance(kind, ArrayType) and kind.dtype is None:
                 raise ArgumentError(
-                    f"'{name}' is a {type(value).__name__} of {value.dtype}, which is not supported",
+                    f"'{name}' cannot be a {type(value).__name__} of {value.dtype}",
                     remedy=_USE_PLAIN,
                 )
             if number in self.sharing:
@@ -167,15 +168,18 @@ class _Tracer:
     def add_array(self, number: int, name: str, array: NumpyArray) -> Place:
         kind = leaf_type(array)
         assert isinstance(kind, ArrayType) and kind.dtype is not None
-        value = self.trace.add_array(name, kind.dtype, array.shape, kind.layout)
+        order = kind.order or tuple(range(array.ndim))
+        value = self.trace.add_array(name, kind.dtype, array.shape, order, kind.layout)
         place = Place.holding(self.trace, value, is_dense=kind.layout == "dense")
         place.is_writable, place.buffer.scopes = array.flags.writeable, ()
         self.passed.append(number)
         self.parameters[number] = value, place
+        if kind.order:
+            return shapes.with_axes(Array(place), list(map(order.index, range(array.ndim)))).place
         return place
 
     def add_shared(self, first: int, name: str) -> None:
-        """Arrays that overlap are one parameter, so that each sees what is written to the others."""
+        """Arrays that overlap are one parameter, so that each sees the others' writes."""
         trace, members = self.trace, [n for n, each in self.sharing.items() if each.first == first]
         if not self.sharing[first].is_part:
             whole = Array(self.add_array(first, name, self.inputs[first]))

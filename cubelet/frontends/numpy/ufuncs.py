@@ -28,7 +28,11 @@ _ROWS = {
     "signbit": "sign_bit", "arcsin": "asin", "arccos": "acos", "arctan": "atan", "arctan2": "atan2",
     "arcsinh": "asinh", "arccosh": "acosh", "arctanh": "atanh", "nextafter": "next_after",
     "positive": "copy", "conjugate": "copy", "float_power": "pow",
-    **{name: name for name in ["add", "sign", "floor", "ceil", "trunc", "sqrt", "cbrt", "exp", "exp2", "exp10", "expm1", "log", "log2", "log10", "log1p", "sin", "cos", "tan", "sinh", "cosh", "tanh", "hypot", "fmin", "fmax", "copysign", "gcd", "erf", "erfc"]},
+    **{name: name for name in (
+        "add", "sign", "floor", "ceil", "trunc", "sqrt", "cbrt", "exp", "exp2", "exp10", "expm1",
+        "log", "log2", "log10", "log1p", "sin", "cos", "tan", "sinh", "cosh", "tanh", "hypot",
+        "fmin", "fmax", "copysign", "gcd", "erf", "erfc",
+    )},
 }  # fmt: skip
 _COMPARISONS = {
     "equal": "eq", "not_equal": "ne", "less": "lt", "less_equal": "le", "greater": "gt",
@@ -83,13 +87,11 @@ def _power(b: Trace, x: SSAValue, y: SSAValue) -> SSAValue:
             return b.compute("sqrt", x)
         if exponent == -1 and ssa.literal_of(y) is not None:
             return b.compute("div", 1, x)
-    if exponent is not None and (ssa.literal_of(y) is not None or exponent == 2):
-        if exponent in (1, 2, 3, 4):  # These stay within the 2 ULP of a math function.
-            b.fix(y)
-            square = x if exponent == 1 else b.compute("mul", x, x)
-            return (
-                square if exponent < 3 else b.compute("mul", square, x if exponent == 3 else square)
-            )
+    # These products stay within the 2 ULP of a math function.
+    if exponent in ((2,) if ssa.literal_of(y) is None else (2, 3, 4)):
+        b.fix(y)
+        square = b.compute("mul", x, x)
+        return square if exponent == 2 else b.compute("mul", square, x if exponent == 3 else square)
     return b.compute("int_pow" if dtype.is_integer else "pow", x, y)
 
 

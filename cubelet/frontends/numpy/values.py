@@ -126,6 +126,13 @@ class Array(Traced, NDArrayOperatorsMixin):
     __setitem__ = delegate("__setitem__")
     __copy__ = delegate("copy")
 
+    def __pow__(self, exponent: Any) -> Any:
+        """The operator squares booleans as int8, though `np.power` gives int64."""
+        is_square = (
+            self.dtype == bool and self.__class__ is np.ndarray and isinstance(exponent, int)
+        )
+        return np.square(self) if is_square and exponent == 2 else np.power(self, exponent)
+
     def __deepcopy__(self, memo: Any) -> "Array":
         return self.copy()
 

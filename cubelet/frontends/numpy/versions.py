@@ -11,7 +11,7 @@ from cubelet.core.errors import MismatchError
 from cubelet.core.guards import Guard
 from cubelet.frontends.numpy.calls import Call, Sharing, as_parts
 from cubelet.frontends.numpy.outputs import Plan
-from cubelet.runtime.arrays import Array, staged
+from cubelet.runtime.arrays import Array, dense_order, staged
 from cubelet.runtime.program import Program
 from cubelet.runtime.variants import Variants, make_variant
 
@@ -40,8 +40,10 @@ class Version:
             if number in self.sharing and self.sharing[number].is_part:
                 members = [inputs[n] for n, each in self.sharing.items() if each.first == number]
                 values += as_parts(members)
+            elif isinstance(value := inputs[number], np.ndarray) and (order := dense_order(value)):
+                values.append(value.transpose(order))
             else:
-                values.append(inputs[number])
+                values.append(value)
         return values
 
     def run(
@@ -91,7 +93,7 @@ class NativeVersion(Version):
         if returned is DECLINED:
             return DECLINED
         if not self.sharing and all(map(operator.is_, usable, values)) and self._is_apart(inputs):
-            self._remember(call, inputs, values, guards, remember)
+            self._remember(call, inputs, guards, remember)
         return self.plan.outputs.assemble(returned, inputs)
 
     def _is_apart(self, inputs: Sequence[Any]) -> bool:
@@ -104,7 +106,6 @@ class NativeVersion(Version):
         self,
         call: Call,
         inputs: Sequence[Any],
-        values: list[Any],
         guards: Iterable[Guard],
         remember: Variants,
     ) -> None:
@@ -120,11 +121,13 @@ class NativeVersion(Version):
                 self.program,
                 self.entry,
                 given,
-                bound=values[len(passed) :],
+                bound=[*(inputs[n] for n in self.plan.passed if n >= count), *self.weights],
                 constants=set(range(len(given))) - passed,
                 guards=guards,
+                transposes=True,
                 exclusive=True,
                 unwrap_rank_0=True,
                 finish=None if outputs.is_plain else finish,
-            )
+            ),
+            last=True,  # Other code might sum in another order, and equal calls give equal bits.
         )

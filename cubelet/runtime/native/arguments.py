@@ -13,7 +13,7 @@ from cubelet.runtime.native.python import (
 )
 from cubelet.runtime.native.tables import Operand, Passing, Signature
 
-_DENSE, _ROWS, _STRIDED = 1, 2, 4
+_DENSE, _ROWS, _STRIDED, _TRANSPOSED = 1, 2, 4, 8
 
 
 def argument_at(signature: Signature, given: Words, index: int) -> int:
@@ -72,9 +72,14 @@ def _fill_array(operand: Operand, array: Array, slots: Words) -> bool:
             return False
         item_bytes *= operand.item_width
     has_rows = rank and array.strides[rank - 1] == item_bytes
-    if not operand.layouts & (_DENSE if is_dense else _ROWS if has_rows else _STRIDED):
+    layout = _DENSE if is_dense else _ROWS if has_rows else _STRIDED
+    if layout == _STRIDED and _has_no_gaps(array):
+        layout = _TRANSPOSED
+    if not operand.layouts & layout:
         return False
     slots[0] = array.data
+    if operand.order:
+        return _fill_transposed(operand, array, slots)
     for axis in range(rank):
         slots[1 + axis] = array.extents[axis]
         slots[1 + rank + axis] = array.strides[axis] >> operand.size_shift
@@ -83,6 +88,26 @@ def _fill_array(operand: Operand, array: Array, slots: Words) -> bool:
         for step in range(rank):
             slots[2 * rank - step] = stride
             stride *= slots[rank - step]
+    return True
+
+
+def _has_no_gaps(array: Array) -> bool:
+    size = array.descriptor.size
+    for axis in range(array.rank):
+        size *= array.extents[axis]
+    return bound_of(array, 1) - array.data == size
+
+
+def _fill_transposed(operand: Operand, array: Array, slots: Words) -> bool:
+    rank = operand.rank
+    stride = 1
+    for step in range(rank):
+        axis = operand.order >> 4 * step & 15
+        if array.extents[axis] != 1 and array.strides[axis] != stride << operand.size_shift:
+            return False
+        slots[rank - step] = array.extents[axis]
+        slots[2 * rank - step] = stride
+        stride *= array.extents[axis]
     return True
 
 

@@ -38,7 +38,10 @@ class Operand(Record):
     flags: int
     """The NumPy flags that an array must have."""
     layouts: int
-    """A bit for each layout that an array may have, in the order of `arrays.Layout`."""
+    """A bit for each layout that an array may have, in the order of `arrays.Layout`; then one
+    for a strided array that is dense in some other order of its axes."""
+    order: int
+    """If not 0, the array is dense once transposed: four bits for each axis, the last lowest."""
     is_exclusive: int
     """Whether the array must overlap no other."""
 

@@ -32,7 +32,11 @@ def where(condition: Any, x: Any = None, y: Any = None) -> Any:
         return as_array(condition).nonzero()
     b, choices = current(), [as_operand(x), as_operand(y)]
     dtype = dtype_for(result_type(*choices))
-    tensors = [tensor_of(choice, dtype) for choice in choices]
+    # Unlike a ufunc, this lets a Python integer wrap around.
+    tensors = [
+        b.cast(as_array(c).read(), dtype) if weak_kind(c) is int else tensor_of(c, dtype)
+        for c in choices
+    ]
     return new_array(b, b.compute("where", tensor_of(condition, BOOL), *tensors))
 
 
