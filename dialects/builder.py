@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -34,7 +34,7 @@ class Builder:
         self.location = location or UnknownLoc()
 
     @classmethod
-    def ahead_of(cls, op: Operation) -> "Builder":
+    def ahead_of(cls, op: Operation) -> Self:
         """A builder that inserts before `op`, with its location."""
         assert op.parent is not None
         return cls(op.parent, op.location, op)

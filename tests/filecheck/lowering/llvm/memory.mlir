@@ -46,7 +46,8 @@ func.func @constant_mask(%x: !A, %i: i64, %j: i64) {
 
 // CHECK-LABEL: define {{.*}} @func.on_the_stack(
 // CHECK:         alloca [64 x i8]
-// CHECK:         %[[OLD:\w+]] = load <16 x float>
+// CHECK:         load <16 x float>
+// CHECK-NEXT:    %[[OLD:\w+]] = freeze <16 x float>
 // CHECK-NEXT:    select <16 x i1> {{.*}}, <16 x float> %[[OLD]]
 func.func @on_the_stack(%v: !V, %m: !M) -> !V {
   %zero = simd.constant 0 : i64
