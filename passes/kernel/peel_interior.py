@@ -210,7 +210,7 @@ def _is_promising(index: SSAValue) -> bool:
 
 def _peel(piece: kernel.UnitsOp) -> bool:
     ops = nested_ops(piece)
-    if piece.lanes is None or math.prod(piece.lanes.get_values()) < MIN_UNITS:
+    if piece.lanes is None or math.prod(map(len, piece.box)) < MIN_UNITS:
         return False
     accesses = [op for op in ops if isinstance(op, variable.AccessOp)]
     loops = [op for op in ops if isinstance(op, scf.WhileOp)]

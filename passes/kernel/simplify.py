@@ -177,27 +177,27 @@ class _Simplifier(Rebuilder[SSAValue]):
 
         def body(arguments: Sequence[SSAValue]) -> Sequence[SSAValue]:
             current = outside(arguments)
-            self.assume_test(passed[0], dict(zip(passed[1:], current, strict=True)), loop)
+            self.assume_test(passed[0], dict(zip(passed[1:], current, strict=True)))
             return self.inline(loop.after, current)
 
         return outside(build_while(b, initial, test, body))
 
-    def assume_test(
-        self, condition: SSAValue, renamed: dict[SSAValue, SSAValue], loop: Loop
-    ) -> None:
-        """In a loop's body, learn the comparisons that its test has just found true."""
-        b = self.builder
+    def assume_test(self, condition: SSAValue, renamed: dict[SSAValue, SSAValue]) -> None:
+        """In a loop's body, learn the flags and comparisons that its test has just seen."""
+        b, truth = self.builder, True
         function, operands = b.definition(condition)
         if function == "and":
             for operand in operands:
-                self.assume_test(operand, renamed, loop)
+                self.assume_test(operand, renamed)
             return
-        gap = 1
         if function == "not":
-            function, operands = b.definition(operands[0])
-            operands, gap = operands[::-1], 0
-        if function == "lt" and _is_integer(operands[0]):
-            b.assume_ordered(*(renamed.get(value, value) for value in operands), gap=gap)
+            condition, truth = operands[0], False
+            function, operands = b.definition(condition)
+        if condition in renamed:
+            b.assume(renamed[condition], truth)
+        elif function == "lt" and _is_integer(operands[0]):
+            ordered = (renamed.get(value, value) for value in operands[:: 1 if truth else -1])
+            b.assume_ordered(*ordered, gap=int(truth))
 
 
 def simplify(function: Function) -> None:
