@@ -29,7 +29,7 @@ def main():
     print(f"| Kernel | Normal, {cb.get_threads()} threads (ms) | Sanitized (ms) | Ratio |")
     print("|---|---:|---:|---:|")
     for benchmark in benchmarks_of(options.suite):
-        if options.kernels and benchmark.name not in options.kernels:
+        if benchmark.name == "empty" or benchmark.name not in (options.kernels or [benchmark.name]):
             continue
         case, plain = benchmark.case(options.size), benchmark.kernel
         arguments, grid = list(case.arguments.values()), (case.count, case.dim)

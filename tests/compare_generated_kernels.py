@@ -53,11 +53,15 @@ def kind_of(failure):
     return failure and failure.partition(":")[0]
 
 
-def run(seeds, log, seconds):
+def run(seeds, log, seconds, sanitize):
     lines = log.read_text().splitlines() if log and log.exists() else []
     results = {int(seed): result for seed, result in (line.split(" ", 1) for line in lines)}
     left, deadline = [seed for seed in seeds if seed not in results], time.monotonic() + seconds
-    outcomes = in_child(lambda seed: compare(generate(seed).program(), cpu_for(seed)), left)
+
+    def failure_of(seed):
+        return compare(generate(seed, spotless=sanitize).program(), cpu_for(seed), sanitize)
+
+    outcomes = in_child(failure_of, left)
     for seed, failure in zip(left, outcomes, strict=False):
         results[seed] = " ".join((failure or "ok").split())
         if log:
@@ -76,13 +80,13 @@ def run(seeds, log, seconds):
     return agreed == len(seeds)
 
 
-def reduce(seed, folder):
+def reduce(seed, folder, sanitize):
     """Write the smallest kernel that fails as the one of `seed` does."""
-    kernel, cpu = generate(seed), cpu_for(seed)
-    compare(generate(0).program(), cpu)  # Children then start with all imports done.
+    kernel, cpu = generate(seed, spotless=sanitize), cpu_for(seed)
+    compare(generate(0).program(), cpu, sanitize)  # Children then start with all imports done.
 
     def failure_of(program):
-        return next(in_child(lambda program: compare(program, cpu), [program]))
+        return next(in_child(lambda program: compare(program, cpu, sanitize), [program]))
 
     if not (kind := kind_of(failure_of(kernel.program()))):
         print(f"kernel {seed} agrees")
@@ -93,7 +97,7 @@ def reduce(seed, folder):
     notes = [
         f"Seed {seed}, for {cpu}, on {program.cube_count} cubes",
         failure_of(program),
-        f"First wrong after: {culprit or 'the last pass, in LLVM emission'}",
+        f"The first pass to go wrong: {culprit or 'none, so it is in the sanitizer or in LLVM'}",
         f"Scalars, and the shapes of arrays: {[x.shape or x.item() for x in program.arguments()]}",
     ]
     path = folder / f"generated_{seed}.mlir"
@@ -111,14 +115,15 @@ def main():
     parser.add_argument("--count", type=int, default=1000)
     parser.add_argument("--log", type=Path, help="where results are kept, for resuming")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="stop after so long")
+    parser.add_argument("--sanitize", action="store_true", help="which must raise no alarm")
     parser.add_argument("--shrink", type=int, nargs="+", metavar="SEED")
     parser.add_argument("--folder", type=Path, default=Path(), help="for shrunk kernels")
     options = parser.parse_args()
     if options.shrink:
-        verdicts = [reduce(seed, options.folder) for seed in options.shrink]
+        verdicts = [reduce(seed, options.folder, options.sanitize) for seed in options.shrink]
         return not all(verdicts)
     seeds = range(options.seed, options.seed + options.count)
-    return not run(seeds, options.log, options.seconds)
+    return not run(seeds, options.log, options.seconds, options.sanitize)
 
 
 if __name__ == "__main__":

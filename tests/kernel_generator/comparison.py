@@ -12,11 +12,7 @@ from cubelet.dialects.context import parse, to_text
 from cubelet.dialects.verify import verify
 from cubelet.interpreter import interpret
 from cubelet.lowering import pipeline
-from cubelet.lowering.llvm.emitter import build_artefact
-from cubelet.runtime.grids import Grid
-from cubelet.runtime.parameters import check_arguments
-from cubelet.runtime.program import Program
-from cubelet.runtime.variants import make_variant
+from cubelet.runtime.loading import load_module
 
 CPUS = [cpu for cpu in ("x86-64-v2", "x86-64-v3", "host") if find_target(cpu).runs_here]
 
@@ -58,18 +54,10 @@ def interpreted(program, cpu, module=None):
     )
 
 
-def compiled(program, cpu):
-    """This lowers the program's module in place."""
-    pipeline.lower(program.module, options=pipeline.Options(cpu=cpu))
-    linked = Program(build_artefact(program.module, find_target(cpu)))
-    entry = linked.entries["generated"]
-
-    def launch(values):
-        values = check_arguments(entry, values)
-        grid = Grid(program.cube_count, entry.cube_dim, program.shared_bytes)
-        make_variant(linked, entry, values).run(values, grid)
-
-    return _outcome(program, launch)
+def compiled(program, cpu, sanitize=False):
+    loaded = load_module(program.module, cpu=cpu, sanitize=sanitize)
+    launch = loaded[program.cube_count, None, program.shared_bytes]
+    return _outcome(program, lambda values: launch(*values))
 
 
 def difference(expected, found):
@@ -93,10 +81,10 @@ def _described(error):
     return f"{type(error).__name__} in {place}: {' '.join(str(error).split())[:300]}"
 
 
-def compare(program, cpu):
+def compare(program, cpu, sanitize=False):
     """What goes wrong with a kernel, or None. The text up to the first colon is the kind."""
     try:
-        return difference(interpreted(program, cpu), compiled(program, cpu))
+        return difference(interpreted(program, cpu), compiled(program, cpu, sanitize))
     except Exception as error:
         return _described(error)
 

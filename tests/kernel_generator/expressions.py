@@ -289,7 +289,13 @@ class Expressions:
 
     def board_read(self, scope, board):
         place = self.board_place(scope, board)
-        return Node(lambda emit, place: emit.read(*emit(place)), place, type=board.type)
+        by_alias = board.output and self.chance(0.3)
+
+        def build(emit, place):
+            array, *at = emit(place)
+            return emit.read(board.output.alias(emit) if by_alias else array, *at)
+
+        return Node(build, place, type=board.type)
 
     def input_read(self, scope, type):
         dtype, width = type

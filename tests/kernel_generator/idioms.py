@@ -109,3 +109,30 @@ def add_by_retrying(words):
             pass
 
     return build
+
+
+def slot_by_slot(board, owner, rng):
+    slots = list(range(board.depth))
+    if rng.random() < 0.3:
+        slots = rng.choices(slots, k=board.depth)
+    steps = [(writes, slot) for writes in (False, True) for slot in slots]
+    if rng.random() < 0.4:
+        rng.shuffle(steps)
+    by_alias = board.output and rng.random() < 0.3
+    function = "xor" if board.type.dtype is BOOL else "add"
+
+    def build(emit, start):
+        total, own = emit(start), owner and emit(owner)
+        first = board.indices(emit, own, emit.constant(0))
+        for writes, slot in steps:
+            at = board.indices(emit, own, emit.constant(slot))
+            if board.arrangement == "interleaved":
+                at = [emit.arithmetic("add", first[0], slot)]
+            if writes:
+                emit.write(total, board.array(emit), *at)
+                total = emit.compute(function, total, total)
+            else:
+                array = board.output.alias(emit) if by_alias else board.array(emit)
+                total = emit.compute(function, total, emit.read(array, *at))
+
+    return build

@@ -77,6 +77,7 @@ class Statements(Expressions):
     def statement(self, scope):
         self.budget -= 1
         options = {self.assignment: 5, self.store: 4, self.edge_store: 1, self.atomic: 1}
+        options |= {self.neighbours: 1}
         options |= {
             self.early_exit: sum(0.5 if op is kernel.ReturnOp else 1.5 for op, _ in scope.exits)
         }
@@ -113,6 +114,15 @@ class Statements(Expressions):
             place = self.board_place(scope, array)
         value = self.value(scope, array.type)
         return Node(lambda emit, value, place: emit.write(emit(value), *emit(place)), value, place)
+
+    def neighbours(self, scope):
+        """Reads and writes of a unit's slots one by one, as of a point's coordinates."""
+        boards = [board for board in self.owned(scope) if board.depth > 1]
+        if not boards:
+            return self.store(scope)
+        board = self.rng.choice(boards)
+        steps = idioms.slot_by_slot(board, scope.modes.get(board), self.rng)
+        return Node(steps, self.value(scope, board.type, 1))
 
     def edge_store(self, scope):
         """A store to an array that ends before the grid does."""

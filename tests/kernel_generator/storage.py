@@ -10,7 +10,7 @@ from cubelet.core.arrays import ArraySpec
 from cubelet.core.dtypes import I64
 from cubelet.dialects import kernel, variable
 from cubelet.dialects.attributes import keyword, string
-from cubelet.dialects.storage_types import CellType, array_type
+from cubelet.dialects.storage_types import CellType, array_type, spec_of
 from cubelet.dialects.types import Item, ir_type
 
 from .tree import Node
@@ -64,6 +64,12 @@ class Global:
     def array(self, emit):
         return emit.declared(self, lambda: self._declare(emit))
 
+    def alias(self, emit):
+        """The same memory, as another parameter that is only read."""
+        type = array_type(spec_of(self.array(emit))._replace(space="input"))
+        name = f"{self.name}_again"
+        return emit.declared(name, lambda: emit.parameter(name, type, lambda made: made[self.name]))
+
     def _declare(self, emit):
         dtype, width = self.type
         extents = self.shape if self.is_static else (None,) * len(self.shape)
@@ -72,7 +78,7 @@ class Global:
             shape = (*self.shape, width) if width else self.shape
             self.values = random_values(self.seed, shape, dtype)
         return emit.parameter(
-            self.name, array_type(spec), lambda: laid_out(self.values, self.layout, spec.rank)
+            self.name, array_type(spec), lambda _: laid_out(self.values, self.layout, spec.rank)
         )
 
 
@@ -84,7 +90,7 @@ class Scalar:
 
     def node(self):
         def declare(emit):
-            return emit.parameter(self.name, ir_type(*self.type), lambda: self.value)
+            return emit.parameter(self.name, ir_type(*self.type), lambda _: self.value)
 
         span = (int(self.value),) * 2 if self.type == INDEX else None
         return Node(lambda e: e.declared(self, lambda: declare(e)), type=self.type, span=span)

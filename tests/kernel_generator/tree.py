@@ -82,7 +82,7 @@ class Emitter(Builder):
         return self.known[key]
 
     def parameter(self, name, type, make):
-        """`make` gives a fresh argument for each run."""
+        """`make` gives a fresh argument for each run, given those before it by name."""
         self.parameters.append((name, make))
         return self.prologue.insert_arg(type, len(self.prologue.args))
 
@@ -123,12 +123,14 @@ class Kernel:
             entry.body.block.add_op(op)
         for line, op in enumerate(entry.walk(), 1):
             op.location = location_attr(SourceLocation("generated", line))
-        return Program(
-            ModuleOp([entry]),
-            self.cube_count,
-            emit.shared_bytes,
-            lambda: [make() for _, make in emit.parameters],
-        )
+
+        def arguments():
+            made = {}
+            for name, make in emit.parameters:
+                made[name] = make(made)
+            return list(made.values())
+
+        return Program(ModuleOp([entry]), self.cube_count, emit.shared_bytes, arguments)
 
 
 def shrink(kernel, fails):

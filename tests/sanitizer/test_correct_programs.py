@@ -114,7 +114,7 @@ def test_the_last_cube_may_read_what_the_others_published():
     total = np.zeros(1, np.int64)
     run(last_cube_sums, ((3, 2), 8), np.zeros(6, np.int64), np.zeros(1, np.int32), total, True)
     assert total[0] == 15
-    with pytest.raises(cb.KernelError, match="race on .* of 'parts'"):
+    with pytest.raises(cb.KernelError, match=r"race on .* of 'parts'"):
         run(last_cube_sums, (6, 8), np.zeros(6, np.int64), np.zeros(1, np.int32), total, False)
 
 

@@ -94,19 +94,16 @@ class Access:
             if may_coincide and other.kind in CONFLICTS[self.kind]:
                 yield other
 
-    def plane(self, top: Prologue, name: str, dtype: DType) -> SSAValue:
+    def plane(self, top: Prologue, name: str, dtype: DType, starts_clear: bool = True) -> SSAValue:
         """The shadow that keeps one kind of record about this access's array."""
-        planes, space = self.region.planes, self.region.space
+        planes, spec = self.region.planes, spec_of(self.op.array)
         if (key := (self.owner, name)) not in planes:
             if self.owner is None:
-                length = scalar_count(self.op.array) or 0
-                planes[key] = top.scratch(length, dtype, "local" if space == "local" else "shared")
+                planes[key] = top.allocate(scalar_count(self.op.array) or 0, dtype, spec.space)
             else:
-                planes[key] = array = top.parameter(Shadow(self.owner, name), dtype)
-                if space == "shared":
-                    top.clear(
-                        array, top("floor_div", top.shape(array, 0), self.region.granule), dtype
-                    )
+                planes[key] = top.parameter(Shadow(self.owner, name), dtype)
+            if starts_clear and not spec.is_global:
+                top.clear(planes[key])
         return planes[key]
 
 

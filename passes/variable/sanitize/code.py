@@ -12,7 +12,7 @@ from cubelet.core.dtypes import I64, DType, integer
 from cubelet.core.shadows import Shadow
 from cubelet.dialects import attributes, kernel, variable
 from cubelet.dialects.builder import Builder
-from cubelet.dialects.storage_types import array_type
+from cubelet.dialects.storage_types import array_type, spec_of
 from cubelet.dialects.types import dtype_of, ir_type, item_of
 from cubelet.dialects.variable.storage import parameter_group
 from cubelet.passes.structure import move_ops
@@ -91,17 +91,22 @@ class Prologue(Code):
         self.unit = self.position("unit_pos")
         self.needs_barrier = False
 
-    def scratch(self, length: int, dtype: DType = I64, space: Space = "shared") -> SSAValue:
-        """A shared or local array of zeros."""
+    def allocate(self, length: int, dtype: DType, space: Space) -> SSAValue:
         op = variable.SharedMemoryOp if space == "shared" else variable.LocalArrayOp
-        array = self.value(op, (), array_type(ArraySpec(dtype, (length,), space)))
-        self.clear(array, self.constant(length), dtype, together=space == "shared")
+        return self.value(op, (), array_type(ArraySpec(dtype, (length,), space)))
+
+    def scratch(self, length: int) -> SSAValue:
+        """A shared array of zeros."""
+        self.clear(array := self.allocate(length, I64, "shared"))
         return array
 
-    def clear(self, array: SSAValue, length: SSAValue, dtype: DType, together: bool = True) -> None:
+    def clear(self, array: SSAValue) -> None:
+        """Fill an array with zeros at the start of each cube."""
+        spec, length = spec_of(array), self.shape(array, 0)
+        together = spec.space != "local"
         first, step = (self.unit, self.entry.cube_size) if together else (self.constant(0), 1)
         with self.loop(first, length, self.constant(step)) as offset:
-            self.store(array, offset, self.constant(0, dtype))
+            self.store(array, offset, self.constant(0, spec.dtype))
         self.needs_barrier |= together
 
     def parameter(self, shadow: Shadow, dtype: DType = I64) -> SSAValue:

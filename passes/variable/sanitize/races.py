@@ -49,7 +49,8 @@ class RaceCheck:
                 self.check_write(old, number)
 
     def plane(self, kind: Kind, is_second: bool = False) -> SSAValue:
-        return self.access.plane(self.stamps.top, f"second {kind}" if is_second else kind, I64)
+        name = f"second {kind}" if is_second else kind
+        return self.access.plane(self.stamps.top, name, I64, starts_clear=not is_second)
 
     def value_in_memory(self, b: Code) -> SSAValue:
         op = self.access.op
