@@ -12,12 +12,11 @@ from xdsl.printer import Printer
 from xdsl.traits import IsolatedFromAbove, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
+from cubelet.core.abi import MAX_CUBE_SIZE, MAX_SUBCUBE_DIM
 from cubelet.dialects.attributes import integer, integers, string
 from cubelet.dialects.storage_types import ArrayType
 from cubelet.dialects.types import find_item
 
-MAX_CUBE_SIZE = 1024
-MAX_SUBCUBE_DIM = 64
 DEFAULT_SUBCUBE_DIM = 32
 
 

@@ -6,9 +6,9 @@ from xdsl.ir import SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from cubelet.core import messages
+from cubelet.core.abi import MAX_MESSAGE_VALUES
 from cubelet.dialects.types import item_of
 
-MAX_MESSAGE_VALUES = 32
 MESSAGE_FORMAT = (
     "$template (` ` `(` $values^ `:` type($values) `)`)? (`labels` $labels^)? attr-dict"
 )

@@ -10,6 +10,7 @@ import numpy as np
 from cubelet.core.arrays import ArraySpec
 from cubelet.core.dtypes import DType, from_numpy
 from cubelet.core.errors import ArgumentError
+from cubelet.frontends.kernel.compounds import take_apart
 from cubelet.frontends.kernel.language import Comptime
 from cubelet.runtime.arrays import Array, as_array, layout_of
 
@@ -54,6 +55,8 @@ class Binding:
     def _add(self, name: str, value: Any, is_constant: bool, depth: int) -> Any:
         if isinstance(value, Comptime):
             value, is_constant = value.value, True
+        if not is_constant:
+            value = take_apart(value) or value
         if is_constant or type(value) in _PASSED_AS_THEY_ARE:
             pass
         elif isinstance(value, tuple) and depth < _MAX_NESTING:
@@ -94,8 +97,7 @@ class Binding:
 
 
 def _all_positional(signature: inspect.Signature) -> bool:
-    last = next(reversed(signature.parameters.values()), None)
-    return last is None or last.kind <= last.POSITIONAL_OR_KEYWORD
+    return all(each.kind <= each.POSITIONAL_OR_KEYWORD for each in signature.parameters.values())
 
 
 def _as_array(value: Any, name: str) -> Array:

@@ -32,7 +32,7 @@ NO_GRID = Grid((1, 1, 1), (1, 1, 1))
 
 def parse_grid(key: Any, declared_dim: Triple | None = None) -> Grid:
     """The grid that a subscript gives. If the kernel declares its dim, that may be left out."""
-    parts = key if isinstance(key, tuple) else (key,)
+    parts: list[Any] = list(key) if isinstance(key, tuple) else [key]
     if not (1 if declared_dim else 2) <= len(parts) <= 3:
         raise ArgumentError(
             "a launch needs a cube count and a cube dim",

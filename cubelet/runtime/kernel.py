@@ -3,9 +3,11 @@
 import inspect
 import operator
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, update_wrapper
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, Self, overload
+
+import numpy as np
 
 from cubelet.core.abi import MAX_SUBCUBE_DIM
 from cubelet.core.errors import ArgumentError, without_our_frames
@@ -36,9 +38,30 @@ _SIGNATURE_SOURCES = ("__code__", "__defaults__", "__kwdefaults__")
 class _Specialisation(NamedTuple):
     code: "Program | Uncompiled"
     arrays: tuple[int | Array, ...]
-    """The captured arrays that it takes: a number in `Capture.arrays`, or a view of one of them."""
-    pinned: tuple[object, ...]
-    """Objects that it is only good for, and whose addresses its key holds."""
+    """The arrays that follow the arguments: numbers in `Capture.arrays`, or derived ones."""
+    opaque: tuple[object, ...] = ()
+    """Kept alive, since its key holds their addresses."""
+    sources: tuple[Array, ...] = ()
+    """The captured arrays, if others were derived from them, as a property may do."""
+    contents: tuple[bytes, ...] = ()
+    """Those of the sources, if a derived array is no mere view."""
+    fits_key: bool = True
+    """False if a captured value changed while it was compiled, as another thread may cause."""
+
+    @classmethod
+    def taking(cls, code: "Program | Uncompiled", used: Sequence[Array], captured: Capture) -> Self:
+        numbers = {id(array): number for number, array in enumerate(captured.arrays)}
+        derived = [array for array in used if id(array) not in numbers]
+        sources = captured.arrays if derived else ()
+        are_views = all(any(np.may_share_memory(a, b) for b in sources) for a in derived)
+        contents = () if are_views else tuple(source.tobytes() for source in sources)
+        arrays = tuple(numbers.get(id(array), array) for array in used)
+        return cls(code, arrays, captured.opaque, sources, contents)
+
+    def serves(self, captured: Capture) -> bool:
+        return all(map(operator.is_, self.sources, captured.arrays)) and all(
+            old == array.tobytes() for old, array in zip(self.contents, self.sources, strict=False)
+        )
 
 
 class Kernel(Launchable):
@@ -139,7 +162,7 @@ class Kernel(Launchable):
             next(iter(found.code.entries.values())),
             grid,
             given,
-            variants,
+            variants if found.fits_key and not found.contents else None,
             bound=[*defaults, *arrays],
             constants={*range(first_leaf), *(first_leaf + place for place in call.constants)},
             guards=[*captured.guards, *environment_guards()],
@@ -147,45 +170,38 @@ class Kernel(Launchable):
         )
 
     def _specialise(self, dim: Triple, call: Binding, captured: Capture) -> _Specialisation:
-        settings = self.settings.with_environment()
-        key = captured.key, dim, settings
-        # A view that the front end took of a captured array is good for that very array only.
-        pinned_key = *key, *map(id, captured.arrays)
-        known = self._specialisations
-        if found := known.get(key) or known.get(pinned_key):
+        key, known = (captured.key, dim, self.settings.with_environment()), self._specialisations
+        if (found := known.get(key)) and found.serves(captured):
             return found
         with cache.COMPILE_LOCK:
-            if found := known.get(key) or known.get(pinned_key):
+            if (found := known.get(key)) and found.serves(captured):
                 return found
-            code, arrays = self._compile(dim, call, captured, settings)
-            pinned = captured.opaque
-            if not all(isinstance(array, int) for array in arrays):
-                key, pinned = pinned_key, pinned + captured.arrays
-            if len(known) >= MAX_SPECIALISATIONS:
+            found = self._compile(dim, call, captured, key[2])
+            if found.fits_key:
+                known[key] = found
+            if len(known) > MAX_SPECIALISATIONS:
                 del known[next(iter(known))]
-            known[key] = _Specialisation(code, arrays, pinned)
-            return known[key]
+            return found
 
     def _compile(
         self, dim: Triple, call: Binding, captured: Capture, settings: Settings
-    ) -> tuple["Program | Uncompiled", tuple[int | Array, ...]]:
+    ) -> _Specialisation:
         key, stays_ir = None, settings.interpret or settings.sanitize
         if not stays_ir and not captured.opaque:
             target = runnable_target(settings.cpu)
             key = cache.make_key(target, "kernel", captured.key, dim, settings, self._language)
             if stored := cache.load(key):
-                return Program(stored[0]), stored[1]
+                return _Specialisation(Program(stored[0]), stored[1])
         from cubelet.runtime.compiler import compile_module, keep_as_ir
 
-        module, used = self.build(dim, call.argument_types())
-        numbers = {id(array): number for number, array in enumerate(captured.arrays)}
-        arrays = tuple(numbers.get(id(array), array) for array in used)
-        if stays_ir:
-            return keep_as_ir(module, settings), arrays
-        artefact = compile_module(module, settings)
-        if key and all(isinstance(array, int) for array in arrays):
-            cache.store(key, (artefact, arrays))
-        return Program(artefact), arrays
+        module, used = self.build(dim, types := call.argument_types())
+        fits_key = capture(self.function, types).key == captured.key
+        artefact = None if stays_ir else compile_module(module, settings)
+        code = Program(artefact) if artefact else keep_as_ir(module, settings)
+        found = _Specialisation.taking(code, used, captured)._replace(fits_key=fits_key)
+        if key and fits_key and all(isinstance(array, int) for array in found.arrays):
+            cache.store(key, (artefact, found.arrays))
+        return found
 
 
 @overload

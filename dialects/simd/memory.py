@@ -11,6 +11,7 @@ from xdsl.ir import SSAValue
 from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
 from xdsl.utils.exceptions import VerifyException
 
+from cubelet.core.abi import SCRATCH_MARGIN
 from cubelet.core.dtypes import BOOL, I32, I64
 from cubelet.dialects.attributes import KeywordAttr
 from cubelet.dialects.storage_types import ArrayType, spec_of
@@ -18,7 +19,7 @@ from cubelet.dialects.types import expect_type, ir_type, item_of
 from cubelet.dialects.variable.memory import verify_atomic, verify_writable
 from cubelet.dialects.variable.storage import scalar_count, verify_allocation
 
-MARGIN = 4096
+MARGIN = SCRATCH_MARGIN
 """The bytes on each side of a thread's shared arrays that may be touched without harm."""
 
 MAX_STACK_BYTES = 4096

@@ -9,13 +9,13 @@ from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
+from cubelet.core.abi import MAX_SHARED_BYTES
 from cubelet.core.arrays import Space
 from cubelet.dialects.constants import ConstantOp
 from cubelet.dialects.entry import EntryOp
 from cubelet.dialects.storage_types import ArrayType, CellType, content_of, spec_of
 from cubelet.dialects.types import expect_type, item_of
 
-MAX_SHARED_BYTES = 1 << 26
 MAX_LOCAL_BYTES = 1 << 19
 
 

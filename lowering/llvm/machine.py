@@ -5,7 +5,7 @@
 
 import itertools
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 
 from llvmlite import binding
 
@@ -15,6 +15,7 @@ from cubelet.core.target import Target, host_target
 LLVM_VERSION = ".".join(map(str, binding.llvm_version_info))
 _UNROLL_HINT = "llvm.loop.unroll.count"
 
+_LIBRARIES_PER_JIT = 64
 _library_numbers = itertools.count()
 
 
@@ -58,13 +59,15 @@ def link(code: bytes, exports: Iterable[str], imports: Mapping[str, int] | None 
     for name in exports:
         builder.export_symbol(name)
     try:
-        return Library(builder.link(_jit(), f"cubelet.{next(_library_numbers)}"))
+        generation, number = divmod(next(_library_numbers), _LIBRARIES_PER_JIT)
+        return Library(builder.link(_jit(generation), f"cubelet.{number}"))
     except RuntimeError as error:
         raise CompileError(f"compiled code cannot be loaded: {error}") from None
 
 
-@cache
-def _jit() -> binding.LLJIT:
+@lru_cache(maxsize=1)
+def _jit(generation: int) -> binding.LLJIT:
+    """A JIT keeps 9 KB of each library that it unloads, but ends with the last of its own."""
     # JITLink keeps a sixth of the memory that the default linker does for each small library.
     return binding.create_lljit_compiler(_create_machine(host_target()), use_jit_link=True)
 

@@ -196,10 +196,10 @@ def test_copied_arrays_stay_one_array_or_are_refused():
     [
         ((), r"put\(out, value\): missing a required argument: 'out'"),
         (([1.0],), "cannot take 'out', which is of type list"),
-        ((np.zeros(1, complex),), "'out' has the dtype complex128"),
+        ((np.zeros(1, "m8[s]"),), "'out' has the dtype timedelta64"),
         ((np.zeros(1, object),), "'out' has the dtype object"),
         ((np.zeros(1), 2**63), "'value' must fit int64"),
-        ((np.zeros(1), 1j), "cannot take 'value'"),
+        ((np.zeros(1), {1}), "cannot take 'value'"),
     ],
 )
 def test_bad_arguments_are_named_without_our_frames(arguments, message):

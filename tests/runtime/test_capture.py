@@ -70,6 +70,37 @@ def test_an_array_that_a_property_derives(compiles):
     assert result_of(first) == 6
 
 
+def test_an_array_that_a_property_computes(compiles):
+    class Weights:
+        values = np.arange(4.0)
+        doubled = property(lambda self: self.values * 2)
+
+    weights = Weights()
+
+    @cb.kernel
+    def last(out):
+        out[0] = weights.doubled[3]
+
+    assert (result_of(last), result_of(last), len(compiles)) == (6, 6, 1)
+    weights.values[3] = 5
+    assert result_of(last) == 10
+
+
+def test_a_value_that_changes_during_a_compile_spoils_no_cache(monkeypatch):
+    @cb.kernel
+    def add(out):
+        out[0] = helper(20)
+
+    def build_after_a_change(*arguments):
+        monkeypatch.setitem(globals(), "OFFSET", 5)
+        return cb.Kernel.build(add, *arguments)
+
+    monkeypatch.setattr(add, "build", build_after_a_change)
+    assert result_of(add) == 25
+    monkeypatch.undo()
+    assert result_of(add) == result_of(cb.kernel(add)) == 21
+
+
 @dataclasses.dataclass
 class Config:
     scale: float = 1.0

@@ -228,8 +228,8 @@ class _Function:
 
     def value(self, node: ast.expr) -> _Value:
         match self.constant(node):
-            case Symbol(name=name):
-                return self.address(self.module.symbol(name, "external global i8"))
+            case Symbol() as symbol:
+                return self.address(self.module.symbol(symbol.name, "external global i8"))
             case int(number):
                 return _Value(str(int(number)))
             case Record() as record:
@@ -282,6 +282,7 @@ class _Function:
         if function is None and isinstance(callee, ast.Attribute):
             values.insert(0, self.value(callee.value))
             function = getattr(values[0].type, callee.attr)
+        assert function is not None, ast.unparse(callee)
         operands = ", ".join(f"i64 {value.text}" for value in values)
         if getattr(function, "__func__", None) is Pointer.at.__func__:
             return _Value(values[0].text, function.__self__)
