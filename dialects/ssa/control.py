@@ -218,10 +218,12 @@ class ReturnOp(irdl.IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        values = parser.parse_optional_undelimited_comma_separated_list(
-            parser.parse_optional_operand, parser.parse_operand
-        )
-        return cls.create(operands=values or [], attributes=parser.parse_optional_attr_dict())
+        values: list[SSAValue] = []
+        if parser.lexer.input.content.startswith("%", parser.pos):
+            values = parser.parse_comma_separated_list(
+                parser.Delimiter.NONE, lambda: parse_tensor(parser)
+            )
+        return cls.create(operands=values, attributes=parser.parse_optional_attr_dict())
 
 
 def edges_of(terminator: Operation | None) -> list[Edge]:

@@ -46,8 +46,10 @@ def parse_tensor_type(parser: Parser) -> TensorType:
 
 def parse_tensor(parser: Parser) -> SSAValue:
     """An operand, which the text must have defined already, as it states no type."""
-    start = parser.pos
-    if not isinstance((value := parser.parse_operand()).type, TensorType):
+    start, operand = parser.pos, parser.parse_unresolved_operand()
+    if len(defined := parser.ssa_values.get(operand.operand_name, ())) <= operand.index:
+        parser.raise_error(f"{operand.span.text} is not defined before this use", start)
+    if not isinstance((value := defined[operand.index]).type, TensorType):
         parser.raise_error(f"expected an !ssa.tensor, but got {value.type}", start)
     return value
 

@@ -1,6 +1,7 @@
 from functools import partial
 
 import pytest
+from tensor_generator.agreement import Symbolic
 
 import cubelet as cb
 
@@ -13,5 +14,5 @@ def jit(request):
 
 @pytest.fixture
 def trace():
-    """`cb.jit` with the interpreter, for what tracing alone decides."""
-    return partial(cb.jit, interpret=True)
+    """The interpreter on symbolic extents, for what tracing alone decides."""
+    return partial(Symbolic, interpret=True)

@@ -131,7 +131,6 @@ def test_overlapping_arguments_see_each_others_writes(jit, split):
     assert_agrees(f, np.ones((4, 4)), np.ones((4, 4)))
     for size in (4, 6):
         assert_agrees(f, *split(np.arange(size * size * 1.0).reshape(size, size)))
-    assert len(f.compiles) <= 3
 
 
 def test_fifty_shapes_cost_at_most_three_compiles(jit):
@@ -144,6 +143,19 @@ def test_fifty_shapes_cost_at_most_three_compiles(jit):
     for n, m in [(7, 7), *sizes]:
         assert_agrees(f, np.ones((n, m)), np.arange(m) / 2)
     assert len(f.compiles) <= 3
+
+
+def test_extents_become_symbols_as_they_change():
+    f = cb.jit(lambda x: x + 1, interpret=True)
+    for shape, shown in [
+        ((5, 3), "5, 3"),
+        ((6, 3), "x.0, 3"),
+        ((7, 4), "x.0, x.1"),
+        ((5, 3), "5, 3"),
+    ]:
+        f(np.ones(shape))
+        assert f"f64[{shown}]" in f.ir(np.ones(shape), stage="ssa")
+    assert len(f.compiles) == 3
 
 
 def test_scalars_are_run_time_values(trace):
@@ -240,11 +252,11 @@ def test_bad_arguments(trace):
             f(*arguments)
 
 
-def test_threads_share_one_compile(jit):
+def test_threads_share_compiles(jit):
     f = jit(lambda x: x * 2)
     with ThreadPoolExecutor(4) as pool:
         totals = list(pool.map(lambda n: f(np.ones(n)).sum(), range(2, 40)))
-    assert (totals, len(f.compiles)) == (list(range(4, 80, 2)), 1)
+    assert (totals, len(f.compiles)) == (list(range(4, 80, 2)), 2)
 
 
 @cb.jit

@@ -36,9 +36,10 @@ def test_captured_arrays_pass_by_reference(jit, monkeypatch):
     assert f(picks).tolist() == [14, 10]
     TABLE[0] = 100
     assert f(picks).tolist() == [114, 210]
+    monkeypatch.setitem(globals(), "TABLE", np.ones(5))
+    assert (f(picks).tolist(), len(f.compiles)) == ([6, 6], 1)
     monkeypatch.setitem(globals(), "TABLE", np.ones(9))
     assert f(picks).tolist() == [10, 10]
-    assert len(f.compiles) == 1
 
 
 def test_a_captured_array_can_be_written(jit):

@@ -93,8 +93,7 @@ def test_agrees_with_python(jit, function):
     f, x = jit(function), np.array([3, -1, 4, -1, 5], np.float32)
     for arguments in [(x, 2), (-x[:4], 3)]:
         assert assert_agrees(f, *arguments) is None
-    assert len(f.compiles) == 1
-    verify_each_pass(f, x, 2)
+    verify_each_pass(f, *arguments)
 
 
 def test_only_the_chosen_branch_runs(jit):
@@ -149,9 +148,9 @@ def test_launching_a_kernel(jit):
         axpy[2, 32](0.5, rows[0], rows[1])
         return y - 1
 
-    for n in (5, 40):
+    for n in (5, 40, 33):
         assert assert_agrees(f, np.arange(n, dtype=np.float32), np.ones((2, n))) is None
-    assert len(f.compiles) == 1
+    assert len(f.compiles) == 2
 
 
 def test_a_kernel_cannot_write_to_what_may_overlap(trace):

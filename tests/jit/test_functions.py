@@ -1,4 +1,4 @@
-"""Every supported function against NumPy, on two sets of sizes for one jit function."""
+"""Every supported function against NumPy, on three sets of sizes for one jit function."""
 
 import inspect
 import math
@@ -149,7 +149,7 @@ x[99]
 x[j + 99]
 x[j[0] + 99]
 x[0, 0, 0]
-x[v > 0]
+x[v[1:2] > 0]
 x[x]
 x.reshape(-1, 11)
 x.sum(2)
@@ -177,24 +177,25 @@ def function_of(body):
     return scope["case"], names
 
 
-def outcomes(body, interpret):
+def outcomes(body, interpret=True):
+    """With constant extents, then with guarded symbols, then with the most general ones."""
     function, names = function_of(body)
     jitted = cb.jit(function, interpret=interpret)
-    for sizes in ((4, 5, 0), (7, 6, 1)):
+    for sizes in ((4, 5, 0), (4, 6, 0), (7, 8, 1)):
         arguments = [operands(*sizes)[name] for name in names]
         yield jitted, arguments, assert_agrees(jitted, *arguments)
 
 
 @pytest.mark.parametrize("body", [*(f"return {case}" for case in CASES), *STATEMENTS])
 def test_agrees_with_numpy(body):
-    (jitted, arguments, first_error), (*_, second_error) = outcomes(body, interpret=True)
-    assert first_error is second_error is None
+    (*_, jitted), (*_, arguments), errors = zip(*outcomes(body), strict=True)
+    assert errors == (None,) * 3
     verify_each_pass(jitted, *arguments)
 
 
 @pytest.mark.parametrize("expression", ERRORS)
 def test_raises_as_numpy_does(expression):
-    assert all(error for *_, error in outcomes(f"return {expression}", interpret=True))
+    assert all(error for *_, error in outcomes(f"return {expression}"))
 
 
 def test_every_function_has_a_case():

@@ -7,7 +7,19 @@ import numpy as np
 import cubelet as cb
 from cubelet.dialects.verify import verify
 from cubelet.frontends.numpy import trees
+from cubelet.frontends.numpy.calls import Generality
 from cubelet.lowering import pipeline
+
+
+class Symbolic(cb.Jit):
+    """A jit function whose extents are symbols from its first call on."""
+
+    def __init__(self, function, clamps=False, **options):
+        super().__init__(function, **options)
+        self.clamps = clamps
+
+    def _generality(self, earlier, inputs):
+        return Generality(None, self.clamps or bool(earlier))
 
 
 def duplicate(arguments):

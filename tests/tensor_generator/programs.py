@@ -1,12 +1,19 @@
 """Whole programs from a seed, and their comparison with NumPy."""
 
 import warnings
+from functools import partial
 from random import Random
 
 import numpy as np
 
 import cubelet as cb
-from tensor_generator.agreement import assert_raises_like, assert_same, duplicate, verify_each_pass
+from tensor_generator.agreement import (
+    Symbolic,
+    assert_raises_like,
+    assert_same,
+    duplicate,
+    verify_each_pass,
+)
 from tensor_generator.judging import Judge, Undefined
 from tensor_generator.statements import DTYPES, Writer
 
@@ -88,11 +95,13 @@ def check(seed, *, interpret=False, rounds=2, verify=False):
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         statements, results = write_program(seed)
         exec(source_of(seed), scope := {"np": np, "cb": cb})
-        jitted = cb.jit(scope["program"], interpret=interpret)
+        make = (cb.Jit, Symbolic, partial(Symbolic, clamps=True))[seed % 3]
+        jitted = make(scope["program"], interpret=interpret)
         if verify:
             verify_each_pass(jitted, *make_arguments(seed, 0).values())
         for round in range(rounds):
             _check_round(jitted, statements, results, make_arguments(seed, round))
+            assert jitted.compiles, "the first round must always be judged"
 
 
 def _check_round(jitted, statements, results, arguments):

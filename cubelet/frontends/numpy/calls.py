@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Collection, Sequence
 from itertools import combinations
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -20,9 +20,17 @@ _MAX_OVERLAP_WORK = 10_000
 _AS_THEY_ARE = frozenset({np.ndarray, int, float, bool, type(None), str, bytes})
 
 
-Extents = Literal["fixed", "simple", "general"]
-"""How a trace treats extents: as constants; as symbols, with guards wherever those make the code
-simpler; or as symbols with as few guards as can be."""
+Shapes = dict[int, tuple[int, ...]]
+"""The shapes of some of a call's inputs, by their numbers."""
+
+
+class Generality(NamedTuple):
+    """How many calls a trace should try to serve. Each step makes its code a little slower."""
+
+    varying: frozenset[tuple[int, int]] | None
+    """The inputs and axes whose extents are symbols; None for all. The others are constants."""
+    clamps: bool
+    """Whether slices are clamped when the code runs, where a guard could rule that out."""
 
 
 class ArrayType(NamedTuple):
@@ -38,6 +46,20 @@ def array_type(array: Array) -> ArrayType:
     layout = "dense" if is_copied or order else layout_of(array) or "strided"
     is_plain = type(array) in (np.ndarray, np.memmap)  # Other subclasses change what NumPy does.
     return ArrayType(from_numpy(array.dtype) if is_plain else None, array.ndim, layout, order)
+
+
+def choose_generality(earlier: Sequence[Shapes], inputs: Sequence[Any]) -> Generality:
+    """Extents are constants until they change, and all are symbols once they change again."""
+    now = {number: inputs[number].shape for shapes in earlier for number in shapes}
+    others = {tuple(shapes.items()) for shapes in earlier if not shapes.items() <= now.items()}
+    varying = frozenset(
+        (number, axis)
+        for shapes in others
+        for number, shape in shapes
+        for axis, extent in enumerate(shape)
+        if extent != now[number][axis]
+    )
+    return Generality(varying if len(others) < 2 else None, clamps=len(earlier) >= 2)
 
 
 def as_leaf(value: Any) -> Any:

@@ -14,9 +14,10 @@ from cubelet.frontends.capture import Capture, capture
 from cubelet.frontends.numpy import trees
 from cubelet.frontends.numpy.calls import (
     Call,
-    Extents,
+    Generality,
     Sharing,
     array_type,
+    choose_generality,
     find_sharing,
     leaf_type,
 )
@@ -100,12 +101,26 @@ class Jit:
         from cubelet.frontends.numpy.compiling import stage_text
 
         with cache.COMPILE_LOCK:
-            return stage_text(self.record(*args, **kwargs), stage, self.settings.with_environment())
+            return stage_text(self.record(*args, **kwargs), stage, self._settings())
 
     def record(self, /, *args: Any, **kwargs: Any) -> "Recording":
-        """A fresh trace of a call with these arguments, which does not run."""
+        """A fresh trace, which does not run, such as serves a call with these arguments."""
         call = Call(args, kwargs)
-        return self._trace(call, self._capture(call), {}, "simple")
+        captured = self._capture(call)
+        inputs, earlier = [*call.leaves, *captured.arrays], list[Version]()
+        for version in self._versions.get(self._kind(call, captured, {}), ()):
+            if all(inputs[number].shape == shape for number, shape in version.plan.shapes.items()):
+                break
+            earlier.append(version)
+        return self._trace(call, captured, {}, earlier)
+
+    def _kind(self, call: Call, captured: Capture, sharing: dict[int, Sharing]) -> _Kind:
+        types = tuple(map(leaf_type, call.leaves))
+        return _Kind(captured.key, call.structure, types, tuple(sharing.items()), self._settings())
+
+    def _settings(self) -> Settings:
+        """The sanitizer has nothing to find in the kernels that the compiler makes."""
+        return self.settings.with_environment()._replace(sanitize=False)
 
     def _start(self, /, *args: Any, **kwargs: Any) -> Any:
         """The launcher is loaded at the first call, so that decorating costs nothing."""
@@ -128,17 +143,13 @@ class Jit:
 
     def _run(self, call: Call, variants: Variants) -> Any:
         """Find or compile the code for a call, run it, and leave a variant for such calls."""
-        captured, settings = self._capture(call), self.settings.with_environment()
+        captured, sharing = self._capture(call), dict[int, Sharing]()
         inputs = [*call.leaves, *captured.arrays]
         arrays = {number: x for number, x in enumerate(inputs) if isinstance(x, np.ndarray)}
         guards = [*captured.guards, *environment_guards()]
-        types, sharing = tuple(map(leaf_type, call.leaves)), dict[int, Sharing]()
         while True:
-            kind = _Kind(captured.key, call.structure, types, tuple(sharing.items()), settings)
-            for version in self._candidates(kind, call, captured):
-                if not all(
-                    arrays[number].flags.writeable for number in version.plan.written if not sharing
-                ):
+            for version in self._candidates(self._kind(call, captured, sharing), call, captured):
+                if not all(arrays[number].flags.writeable for number in version.plan.written):
                     continue
                 if not sharing and (sharing := find_sharing(arrays, version.plan.written)):
                     break
@@ -169,19 +180,23 @@ class Jit:
         raise AssertionError("a version has declined the call that it was traced for")
 
     def _trace(
-        self, call: Call, captured: Capture, sharing: dict[int, Sharing], extents: Extents
+        self, call: Call, captured: Capture, sharing: dict[int, Sharing], earlier: list[Version]
     ) -> "Recording":
         from cubelet.frontends.numpy.tracing import trace_call
 
+        generality = self._generality(earlier, [*call.leaves, *captured.arrays])
         return trace_call(
-            self.function, call.structure, call.leaves, captured.arrays, sharing, extents
+            self.function, call.structure, call.leaves, captured.arrays, sharing, generality
         )
+
+    def _generality(self, earlier: list[Version], inputs: list[Any]) -> Generality:
+        return choose_generality([version.plan.shapes for version in earlier], inputs)
 
     def _compile(self, kind: _Kind, call: Call, captured: Capture, key: str | None) -> Version:
         from cubelet.frontends.numpy import compiling
 
         versions, sharing = self._versions[kind], dict(kind.sharing)
-        recording = self._trace(call, captured, sharing, "general" if versions else "simple")
+        recording = self._trace(call, captured, sharing, versions)
         if kind.settings.interpret:
             interpret = compiling.interpreter_for(recording, kind.settings)
             version = InterpretedVersion(recording.plan, sharing, interpret)
@@ -203,7 +218,7 @@ class Jit:
     def _reason(self, kind: _Kind) -> str:
         if versions := self._versions[kind]:
             return (
-                f"the code before it assumes that {versions[-1].plan.assumptions or 'it can write'}"
+                f"the code before it assumes that {versions[-1].plan.assumptions or 'it may write'}"
             )
         if not (others := [other for other, versions in self._versions.items() if versions]):
             return "the first call"

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from cubelet.frontends.numpy import trees
+from cubelet.frontends.numpy.calls import Shapes
 
 
 class Source(NamedTuple):
@@ -51,6 +52,9 @@ class Plan(NamedTuple):
     passed: tuple[int, ...]
     """The inputs that are parameters, in order. Shared memory's first stands for all its parts."""
     written: tuple[int, ...]
+    """The inputs that it writes, but for those in shared memory."""
+    shapes: Shapes
+    """Those of the arrays that it was traced with."""
     outputs: Outputs
     assumptions: str
     """What it is specialised on, in words."""

@@ -24,9 +24,7 @@ from cubelet.core.scalar_ops import SCALAR_OPS
 from cubelet.dialects import ssa
 from cubelet.dialects.locations import location_attr
 from cubelet.dialects.ssa import parameters
-from cubelet.dialects.ssa.function import Layout
 from cubelet.dialects.ssa.types import along
-from cubelet.frontends.numpy.calls import Extents
 from cubelet.frontends.numpy.locations import current_location, refusal
 from cubelet.passes.ssa.walking import substitute_symbols
 
@@ -61,12 +59,13 @@ def data_error(what: str) -> CompileError:
 
 
 class Trace(ssa.Builder):
-    def __init__(self, name: str, definition: SourceLocation, extents: Extents) -> None:
+    def __init__(self, name: str, definition: SourceLocation, clamps: bool) -> None:
         self._function = ssa.FuncOp.declare(name)
         super().__init__(self._function.entry, location_attr(definition))
         self._function.location, self._function.unchecked = self.location, UnitAttr()
         self.definition = definition
-        self.extents = extents
+        self.clamps = clamps
+        """Whether slices are clamped when the code runs, so that they need no guards."""
         self.hints: dict[str, int] = {}
         self.early: dict[SSAValue, NDArray[Any]] = {}
         """The hints of the scalars that the prologue computes, from arguments and extents."""
@@ -158,20 +157,11 @@ class Trace(ssa.Builder):
             self.early[self._scalars[key]] = array
         return self._scalars[key]
 
-    def add_array(
-        self, name: str, dtype: DType, shape: tuple[int, ...], axes: tuple[int, ...], layout: Layout
-    ) -> SSAValue:
-        """A parameter that has these axes of an array."""
-        extents: list[Dim] = []
-        for axis in axes:
-            # An extent of 1 is often there to be broadcast.
-            if self.extents == "fixed" or (self.extents == "simple" and shape[axis] == 1):
-                extents.append(shape[axis])
-            else:
-                extents.append(symbol := self.new_symbol(f"{name}.{axis}"))
-                self.hints[symbol.text] = shape[axis]
-        spec = ssa.TensorSpec(dtype, tuple(extents))
-        return self.function.add_parameters([ssa.Parameter(name, spec, layout)])[0]
+    def add_symbol(self, name: str, hint: int) -> Dim:
+        """A symbol for the extent of a parameter."""
+        symbol = self.new_symbol(name)
+        self.hints[symbol.text] = hint
+        return symbol
 
     def add_scalar(self, name: str, dtype: DType, hint: Any) -> SSAValue:
         parameter = ssa.Parameter(name, ssa.TensorSpec(dtype), "scalar")
@@ -179,7 +169,7 @@ class Trace(ssa.Builder):
         self.early[value] = np.asarray(hint, dtype.numpy)
         return value
 
-    def finish(self) -> str:
+    def finish(self) -> list[str]:
         """Put the guards at the top, and write all equal extents alike. Says what is assumed."""
         least, self._least = self._least, {}
         for expression, bound in least.items():
@@ -201,7 +191,7 @@ class Trace(ssa.Builder):
         self.function.hints_attr = parameters.parameters_attr(typical)
         facts = [f"{name} == {dim}" for name, dim in self._equal.items()]
         facts += [f"{expression} >= {bound}" for expression, bound in self._least.items()]
-        return "; ".join(facts + list(self._decisions))
+        return facts + list(self._decisions)
 
     # Questions about scalars
 
@@ -332,23 +322,23 @@ class Trace(ssa.Builder):
         elif not self.at_most(a, b):
             raise error(template.format(*map(self.hint, values)))
 
-    def _clamps(self, bound: Dim, limit: Dim) -> bool | None:
+    def _exceeds(self, bound: Dim, limit: Dim) -> bool | None:
         """Whether bound > limit; None if the code should decide that when it runs."""
         if self.proves(bound, limit) or self.proves(limit, bound):
             return not self.proves(bound, limit)
-        if self.extents == "general" or self.hint(bound - limit) is None:
+        if self.clamps or self.hint(bound - limit) is None:
             return None
         return not self.at_most(bound, limit)
 
     def minimum(self, a: Dim, limit: Dim) -> Dim:
-        if (clamps := self._clamps(a, limit)) is None:
+        if (exceeds := self._exceeds(a, limit)) is None:
             return dims.minimum(*self.simplify((a, limit)))
-        return limit if clamps else a
+        return limit if exceeds else a
 
     def maximum(self, a: Dim, limit: Dim) -> Dim:
-        if (clamps := self._clamps(-a, -limit)) is None:
+        if (exceeds := self._exceeds(-a, -limit)) is None:
             return dims.maximum(*self.simplify((a, limit)))
-        return limit if clamps else a
+        return limit if exceeds else a
 
     def unify(self, a: Dim, b: Dim) -> Dim:
         a, b = self.simplify((a, b))

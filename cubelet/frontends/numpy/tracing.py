@@ -9,14 +9,15 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 
+from cubelet.core.dims import Dim
 from cubelet.core.dtypes import I64, DType
 from cubelet.core.errors import ArgumentError, SourceLocation
 from cubelet.dialects import ssa
 from cubelet.frontends.numpy import trees
-from cubelet.frontends.numpy.calls import ArrayType, Extents, Sharing, as_parts, leaf_type
+from cubelet.frontends.numpy.calls import ArrayType, Generality, Sharing, as_parts, leaf_type
 from cubelet.frontends.numpy.conversions import as_array
 from cubelet.frontends.numpy.environment import Environment
-from cubelet.frontends.numpy.functions import shapes
+from cubelet.frontends.numpy.functions.shapes import with_axes
 from cubelet.frontends.numpy.locations import for_user, refusal
 from cubelet.frontends.numpy.outputs import Outputs, Plan, Source
 from cubelet.frontends.numpy.places import Place
@@ -41,7 +42,7 @@ def trace_call(
     leaves: Sequence[Any],
     captured: Sequence[NumpyArray],
     sharing: dict[int, Sharing],
-    extents: Extents,
+    generality: Generality,
 ) -> Recording:
     """`structure` is that of the pair of positional and keyword arguments."""
     code = getattr(inspect.unwrap(function), "__code__", None)
@@ -50,10 +51,10 @@ def trace_call(
         if code
         else SourceLocation("<jit>", 1)
     )
-    trace = Trace(getattr(function, "__name__", "jit").strip("<>"), definition, extents)
+    trace = Trace(getattr(function, "__name__", "jit").strip("<>"), definition, generality.clamps)
     token = ACTIVE.set(trace)
     try:
-        return _Tracer(trace, leaves, captured, sharing).run(function, structure)
+        return _Tracer(trace, leaves, captured, sharing, generality).run(function, structure)
     except Exception as error:
         if (located := for_user(error, definition)) is error:
             raise
@@ -83,8 +84,11 @@ class _Tracer:
         leaves: Sequence[Any],
         captured: Sequence[NumpyArray],
         sharing: dict[int, Sharing],
+        generality: Generality,
     ) -> None:
         self.trace = trace
+        self.varying = generality.varying
+        self.fixed: list[str] = []
         self.leaf_count = len(leaves)
         self.inputs = [*leaves, *captured]
         self.captured = {id(array): number for number, array in enumerate(captured, len(leaves))}
@@ -117,13 +121,12 @@ class _Tracer:
             if (value := place.read()) is not entry
         }
         self.trace.ret(results, {entry.index: value for entry, value in updates.values()})  # pyright: ignore
-        assumptions = self.trace.finish()
-        written = [n for n in self.stand_ins if self.sharing.get(n, (n,))[0] in updates]
-        module = ModuleOp([*self.trace.kernels, self.trace.function])
+        assumptions = "; ".join(self.fixed + self.trace.finish())
+        written = [n for n in updates if n not in self.sharing]
+        shapes = {number: self.inputs[number].shape for number in self.parameters}
+        plan = Plan(tuple(self.passed), tuple(written), shapes, outputs, assumptions)
         return Recording(
-            module,
-            self.trace.weights,
-            Plan(tuple(self.passed), tuple(written), outputs, assumptions),
+            ModuleOp([*self.trace.kernels, self.trace.function]), self.trace.weights, plan
         )
 
     def capture_array(self, array: NumpyArray, name: str) -> Any:
@@ -169,13 +172,21 @@ class _Tracer:
         kind = leaf_type(array)
         assert isinstance(kind, ArrayType) and kind.dtype is not None
         order = kind.order or tuple(range(array.ndim))
-        value = self.trace.add_array(name, kind.dtype, array.shape, order, kind.layout)
+        extents: list[Dim] = list(array.shape)
+        for axis, size in enumerate(array.shape):
+            is_memory = array is not self.inputs[number]
+            if self.varying is None or (number, axis) in self.varying or is_memory:
+                extents[axis] = self.trace.add_symbol(f"{name}.{axis}", size)
+        if any(isinstance(extent, int) for extent in extents):
+            self.fixed.append(f"{name} has the shape {extents}")
+        spec = ssa.TensorSpec(kind.dtype, tuple(extents[axis] for axis in order))
+        (value,) = self.trace.function.add_parameters([ssa.Parameter(name, spec, kind.layout)])
         place = Place.holding(self.trace, value, is_dense=kind.layout == "dense")
         place.is_writable, place.buffer.scopes = array.flags.writeable, ()
         self.passed.append(number)
         self.parameters[number] = value, place
         if kind.order:
-            return shapes.with_axes(Array(place), list(map(order.index, range(array.ndim)))).place
+            return with_axes(Array(place), list(map(order.index, range(array.ndim)))).place
         return place
 
     def add_shared(self, first: int, name: str) -> None:

@@ -148,9 +148,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Array:
     for amount, each in zip(shifts, axes, strict=True):
         length = a.shape[each := axis_of(each, a.ndim)]
         if length > 0:
-            is_small = (
-                type(amount) is int and a.trace.extents != "general" and abs(amount) <= length
-            )
+            is_small = type(amount) is int and not a.trace.clamps and abs(amount) <= length
             cut = (length - amount if amount > 0 else -amount) if is_small else -amount % length
             joined = concatenate([a[along(each, cut, None)], a[along(each, None, cut)]], each)
             a = _with_extent(joined, each, a.extents[each])
