@@ -12,7 +12,6 @@ from cubelet.lowering.scalar.values import (
     where,
 )
 
-
 # 1.5 less a chord is exact wherever the arcsine is below 1. With all of pi / 2, it would not be.
 _HALF_PI_FOR_ASIN = 1.5, HALF_PI[0] - 1.5 + HALF_PI[1]
 
