@@ -29,7 +29,11 @@ _SIMPLIFY = Step("kernel-simplify", "passes.kernel.simplify")
 
 # For each level, the passes that take IR from it to the next.
 LEVELS: dict[str, tuple[Step, ...]] = {
-    "graph": (),
+    "graph": (
+        Step("graph-check", "passes.graph.check"),
+        Step("graph-order-nodes", "passes.graph.order"),
+        Step("graph-to-ssa", "lowering.graph_to_ssa.lower"),
+    ),
     "ssa": (
         Step("ssa-refuse-unlowered", "lowering.unlowered"),
         Step("ssa-phis-to-arguments", "passes.ssa.phis"),
@@ -84,6 +88,7 @@ LEVELS: dict[str, tuple[Step, ...]] = {
     ),
     "simd": (
         Step("simd-expand-atomics", "passes.simd.expand_atomics"),
+        Step("simd-prefetch-gathers", "passes.simd.prefetch_gathers"),
         Step("simd-plan-unrolling", "passes.simd.plan_unrolling"),
         Step("simd-expand-math", "lowering.scalar.expand_math"),
     ),

@@ -13,6 +13,7 @@ ALL_MEMORY = "all memory"
 
 _leaves_memory_alone = kind_test(
     variable.ReadOp,
+    variable.PrefetchOp,
     variable.AllocationOp,
     kernel.CheckIndexOp,
     kernel.AssertOp,

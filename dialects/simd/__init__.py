@@ -8,6 +8,7 @@ from cubelet.dialects.simd.memory import (
     AtomicOp,
     GatherOp,
     LoadOp,
+    PrefetchOp,
     ScatterOp,
     StackOp,
     StoreOp,
@@ -30,6 +31,7 @@ Simd = Dialect(
     "simd",
     [
         StackOp,
+        PrefetchOp,
         LoadOp,
         StoreOp,
         GatherOp,

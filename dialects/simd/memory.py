@@ -86,8 +86,21 @@ class LoadOp(AccessOp):
 
 
 @irdl.irdl_op_definition
+class PrefetchOp(AccessOp):
+    """A hint that a scalar will soon be loaded. It has no effect, and any offset is allowed.
+
+    simd.prefetch %x[%i] : !variable.array<?xf32, input>
+    """
+
+    name = "simd.prefetch"
+    assembly_format = "$array `[` $offset `]` attr-dict `:` type($array)"
+
+
+@irdl.irdl_op_definition
 class StoreOp(AccessOp):
     """Stores a scalar, or a vector of neighbouring scalars.
+
+    A `streaming` store may pass by the caches. It is aligned to its size or to 64 bytes.
 
     simd.store %y[%i], %v : !variable.array<?xf32, output>, vector<8xf32>
     """
@@ -98,10 +111,11 @@ class StoreOp(AccessOp):
     value = irdl.operand_def()
     mask = irdl.opt_operand_def(VectorType.constr(i1))
     nearby = irdl.opt_prop_def(UnitAttr)
+    streaming = irdl.opt_prop_def(UnitAttr)
     traits = irdl.traits_def(MemoryWriteEffect())
     assembly_format = (
-        "$array `[` $offset `]` (`nearby` $nearby^)? `,` $value attr-dict"
-        f" `:` type($array) `,` type($value) {_MASK}"
+        "$array `[` $offset `]` (`nearby` $nearby^)? (`streaming` $streaming^)? `,` $value"
+        f" attr-dict `:` type($array) `,` type($value) {_MASK}"
     )
 
     def verify_(self) -> None:

@@ -3,13 +3,14 @@
 Where the CPU has no masked access, LLVM would branch on every lane. We never leave that to it.
 """
 
+import math
 from itertools import groupby
 from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
 from cubelet.core.dtypes import DType
-from cubelet.dialects import simd
+from cubelet.dialects import simd, variable
 from cubelet.dialects.simd.memory import AccessOp
 from cubelet.dialects.storage_types import spec_of
 from cubelet.dialects.types import item_of
@@ -117,9 +118,21 @@ def _load_by_lanes(fn: Function, place: Place, width: int, mask: SSAValue) -> Va
     return fn.enter(end)[0]
 
 
+@rule(simd.PrefetchOp)
+def emit_prefetch(fn: Function, op: simd.PrefetchOp) -> None:
+    fn.do(f"call void @llvm.prefetch({place_of(fn, op).address}, i32 0, i32 3, i32 1)")
+
+
 @rule(simd.StoreOp)
 def emit_store(fn: Function, op: simd.StoreOp) -> None:
     place, value, mask = place_of(fn, op), to_memory(fn, fn.value(op.value)), op.mask
+    if mask is None and op.streaming:
+        # The locked instructions by which threads join order these stores, too. Were it not
+        # volatile, LLVM would merge it with a plain store in another branch.
+        alignment = math.gcd(value.lanes * place.dtype.size, 64)
+        hint = f"!nontemporal {fn.program.node('i32 1')}"
+        fn.do(f"store volatile {value}, {place.address}, align {alignment}{place.tag}, {hint}")
+        return
     if mask is None:
         place.store(fn, value)
         return
@@ -146,6 +159,14 @@ def emit_store(fn: Function, op: simd.StoreOp) -> None:
         _store_some_lanes(fn, place, value, fn.value(mask))
         fn.jump(end)
         fn.enter(end)
+
+
+@rule(variable.PrefetchOp)
+def emit_prefetch(fn: Function, op: variable.PrefetchOp) -> None:
+    """For reading, into the second-level cache, where it displaces nothing that is in use."""
+    element = memory_type(spec_of(op.array).dtype)
+    line = fn.advance(fn.arrays[op.array].address, element, fn.value(op.offset))
+    fn.do(f"call void @llvm.prefetch({line}, i32 0, i32 2, i32 1)")
 
 
 def _store_some_lanes(fn: Function, place: Place, value: Value, mask: Value) -> None:

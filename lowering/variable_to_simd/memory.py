@@ -249,7 +249,8 @@ class Access:
             lanes = lanes[live][np.argsort(segment.places[live])]
         operands, own = (self.array, locate(0), b.shuffle(vector, lanes)), b.shuffle(mask, lanes)
         if b.integer(own) == 1:
-            b.emit(simd.StoreOp, operands)
+            hint = self.op.properties.get("streaming") if len(lanes) == self.count else None
+            b.emit(simd.StoreOp, operands, (), {"streaming": hint} if hint else None)
         else:
             b.emit(simd.StoreOp, (*operands, own), (), properties)
 

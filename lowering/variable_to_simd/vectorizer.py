@@ -78,6 +78,8 @@ class Vectorizer(Rebuilder[LaneValue]):
         if isinstance(op, kernel.ReturnOp):
             return self.builder.emit(simd.ReturnOp).results
         uniform = [value for value in operands if isinstance(value, SSAValue)]
+        if isinstance(op, variable.PrefetchOp) and len(uniform) < len(operands):
+            return ()
         if op.has_trait(Lanewise) and not any(item_of(x).width for x in op.operands):
             return self.copy(op, uniform) if len(uniform) == len(operands) else self.widen(op)
         if len(uniform) < len(operands) or (self.positions and op.dialect_name() != "variable"):

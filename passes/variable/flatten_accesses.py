@@ -254,7 +254,7 @@ class _Flattener:
         builder: Builder,
     ) -> SSAValue | None:
         if isinstance(op, variable.WriteOp):
-            result = builder.write(op.value, root, offset, flat=True)
+            result = builder.write(op.value, root, offset, flat=True, streaming=bool(op.streaming))
         elif isinstance(op, variable.AtomicOp):
             result = builder.atomic(op.kind.data, root, (offset,), *op.values, flat=True)
         else:
