@@ -12,25 +12,8 @@ from cubelet import cuda
 
 numba = pytest.importorskip("numba")
 
-SCALARS = [
-    np.dtype(code).type(1)
-    for code in ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]
-]
-BINARY = [
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "lshift",
-    "rshift",
-    "and_",
-    "or_",
-    "xor",
-    "lt",
-]
+SCALARS = [np.dtype(code).type(1) for code in "?bhilBHILfd"]
+BINARY = "add sub mul truediv floordiv mod pow lshift rshift and_ or_ xor lt"
 
 
 def numbas_type(function, *operands):
@@ -43,7 +26,7 @@ def numbas_type(function, *operands):
     return signature and str(signature.return_type)
 
 
-@pytest.mark.parametrize("function", [getattr(operator, name) for name in BINARY])
+@pytest.mark.parametrize("function", [getattr(operator, name) for name in BINARY.split()])
 def test_the_type_of_each_pair(function):
     expected = {
         (i, j): type

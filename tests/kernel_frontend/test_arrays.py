@@ -167,3 +167,48 @@ def test_items(interpret):
     total[:, 0] = (total**2).sum(1)
     other = np.column_stack([total[:, :2], np.zeros(8), np.arange(8)])
     np.testing.assert_array_equal(out, np.where(total > 50, total, other))
+
+
+ROOTS = np.exp(2j * np.pi * np.arange(4) / 4)
+
+
+def test_arrays_of_complex_numbers():
+    def spin(i, z, out, factor):
+        old, new = z[i], out[i]
+        for _ in range(2):
+            for k, value in enumerate(old):
+                new[k] = value * factor + ROOTS[k] * z.real[i, 0]
+            old, new = new, old
+        out[i, 1:3] = out[i, 0].imag
+        out[i, -1] += z.size + len(z) * 1j
+
+    z = (np.arange(12) * (1 - 2j)).reshape(3, 4)
+    check_against_python(spin, 3, z, np.zeros_like(z), 0.5 - 1j, rtol=1e-14)
+
+
+def test_complex_numbers_in_shared_memory():
+    @cb.kernel
+    def reverse(z):
+        tile = cb.shared_memory(4, z.dtype)
+        tile[cb.UNIT_POS] = z[cb.UNIT_POS]
+        cb.sync_units()
+        z[cb.UNIT_POS] = tile[3 - cb.UNIT_POS].conjugate()
+
+    z = ROOTS.copy()
+    reverse[1, 4](z)
+    np.testing.assert_array_equal(z, ROOTS[::-1].conj())
+
+
+@pytest.mark.parametrize("align", [True, False])
+def test_arrays_of_records(align):
+    def move(i, bodies, copies):
+        body = bodies[i]
+        body.steps += 1
+        for axis in range(len(body.place)):
+            body["place"][axis] += bodies["mass"][i] * axis
+        copies[len(copies) - 1 - i] = body
+        copies[1:][0:0] = 0
+
+    dtype = np.dtype([("steps", "u1"), ("mass", "f8"), ("place", "f4", 3)], align=align)
+    bodies = np.rec.array([(k, k / 2, (1, 2, 3)) for k in range(5)], dtype)
+    check_against_python(move, 5, bodies, np.zeros_like(bodies))

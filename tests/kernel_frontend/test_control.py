@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
+from kernel_frontend import random_functions
 from kernel_frontend.oracle import check_against_python, launch_each
 
 import cubelet as cb
@@ -71,7 +72,7 @@ def test_variables_that_only_some_paths_assign():
                 out[i, 0] += held * previous  # noqa: F821
             previous = x[j]  # noqa: F841
         out[i, 1] = odd if i % 2 else held
-        if i:
+        if i:  # noqa: SIM108
             unused = x
         else:
             unused = 1.5  # noqa: F841
@@ -249,3 +250,8 @@ def test_print_writes_what_python_writes(interpret, capsys):
         "unit {|0|-5|(0.1, False)|None|(1,)é",
         f"   0.100 x[i]=-0x5 'text' {2**70}",
     ]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_functions(seed):
+    random_functions.check(seed)

@@ -1,5 +1,6 @@
 """What cannot be compiled is refused at its line and column, with a remedy where there is one."""
 
+import random
 import textwrap
 import traceback
 
@@ -49,7 +50,7 @@ REFUSED = [
     ("y = 0\nif n:\n    y = x\nx[0] = ¦y", "'y' is"),
     ("y = 0\n¦for i in range(n):\n    y = (y + 1, 2)", "on one path, but"),
     ("s = ¦cb.shared_memory(n, np.float32)", "known at compile time"),
-    ("s = ¦cb.shared_memory(4, complex)", "not an element type"),
+    ("s = ¦cb.shared_memory(4, str)", "not an element type"),
     ("s = ¦cb.shared_memory(-1, int)", "cannot have the shape"),
     ("s = ¦cb.local_array(1 << 20, int)", "at most 524288 bytes"),
     ("¦cb.atomic_and(x, 0, 1)", "atomic_and is not defined on float32"),
@@ -77,9 +78,7 @@ REFUSED = [
 def compile_body(folder, body):
     path = folder / "user.py"
     path.write_text(f"def user(x, b, n):\n{textwrap.indent(body, '    ')}\n", encoding="utf-8")
-    scope = {
-        name: globals()[name] for name in ("np", "cb", "random", "TABLE", "sometimes", "endless")
-    }
+    scope = dict(globals(), random=random)
     exec(compile(path.read_bytes(), path, "exec"), scope)
     cb.kernel(scope["user"])[1, 1](np.zeros(4, np.float32), np.zeros(4, np.uint8), 1)
 

@@ -4,6 +4,7 @@ import importlib
 import linecache
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -62,3 +63,21 @@ def test_an_edited_file_is_not_mistaken_for_the_running_code(tmp_path, monkeypat
     with pytest.raises(cb.CompileError, match="reload the module"):
         result_of(module.fill)
     assert result_of(importlib.reload(module).fill) == 900
+
+
+def test_a_definition_typed_at_the_prompt(monkeypatch):
+    lines, scope = ["@(lambda f: f)", "def fill(out):", "    out[0] = 10"], {}
+    history = dict(enumerate(["x = 1", *lines, "fill"], start=1))
+    readline = SimpleNamespace(
+        get_current_history_length=history.__len__, get_history_item=history.get
+    )
+    monkeypatch.setitem(sys.modules, "readline", readline)
+    exec(compile("\n".join(lines), "<stdin>", "exec"), scope)
+    assert result_of(scope["fill"]) == 10
+
+
+def test_a_function_whose_text_is_gone():
+    scope = {}
+    exec(TEXT.format(11), scope)
+    with pytest.raises(cb.CompileError, match="cannot find the source of 'fill'"):
+        result_of(scope["fill"])

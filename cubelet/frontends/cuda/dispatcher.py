@@ -164,7 +164,7 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     if not device and any(signature.result.dtype for signature in signatures):
         raise ArgumentError("a kernel returns nothing", remedy="Declare it void, or device=True.")
 
-    def decorate(function: Callable[..., Any]) -> Any:
+    def decorate(function: Any) -> Any:
         function = getattr(function, "py_func", function)
         if device:
             return DeviceFunction(function, signatures)

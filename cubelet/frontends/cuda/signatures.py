@@ -14,7 +14,7 @@ _NUMBA_NAMES = {
 
 
 class Declared(NamedTuple):
-    """A scalar or an array. Anything else, such as a tuple, is taken as it comes."""
+    """A scalar or an array. Tuples, records and complex numbers are taken as they come."""
 
     dtype: Any = None
     """A NumPy scalar type, or None."""
@@ -54,7 +54,8 @@ def _signature(given: Any) -> Signature:
 
 
 def _scalar_type(name: str) -> Any:
-    return None if name in ("void", "none") else np.dtype(_NUMBA_NAMES.get(name, name)).type
+    is_open = name in ("void", "none", "complex64", "complex128", "c8", "c16")
+    return None if is_open else np.dtype(_NUMBA_NAMES.get(name, name)).type
 
 
 def _from_text(node: ast.expr) -> Signature:

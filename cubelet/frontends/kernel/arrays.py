@@ -124,19 +124,19 @@ def check_index(emitter: Emitter, index: Value, length: Value, place: str) -> No
         emitter.emit(kernel.CheckIndexOp, operands, (), {"place": string(place)})
 
 
-def _parts(emitter: Emitter, array: Array, key: Value) -> tuple[Value, ...]:
+def complete_key(emitter: Emitter, rank: int, key: Value) -> tuple[Value, ...]:
     """A subscript as one index or slice for each axis."""
-    parts, rank = key if isinstance(key, tuple) else (key,), array.spec.rank
+    parts = key if isinstance(key, tuple) else (key,)
     given = [part for part in parts if part is not ...]
     if len(given) > rank:
-        raise emitter.error(f"{len(given)} indices are too many for {array}")
+        raise emitter.error(f"{len(given)} indices are too many for an array of rank {rank}")
     gap = next((place for place, part in enumerate(parts) if part is ...), len(given))
     return (*given[:gap], *[slice(None)] * (rank - len(given)), *given[gap:])
 
 
 def element_indices(emitter: Emitter, array: Array, key: Value) -> list[SSAValue] | None:
     """The indices of the one element that a subscript selects, or None if it selects a view."""
-    parts = _parts(emitter, array, key)
+    parts = complete_key(emitter, array.spec.rank, key)
     if any(isinstance(part, slice) for part in parts):
         return None
     return [
@@ -148,7 +148,7 @@ def element_indices(emitter: Emitter, array: Array, key: Value) -> list[SSAValue
 def get(emitter: Emitter, array: Array, key: Value) -> Value:
     if (indices := element_indices(emitter, array, key)) is not None:
         return Scalar(emitter.read(array.ssa, *indices), element_type(array))
-    parts = _parts(emitter, array, key)
+    parts = complete_key(emitter, array.spec.rank, key)
     for axis, part in enumerate(parts):
         if isinstance(part, slice):
             array = _slice(emitter, array, axis, part)
@@ -186,7 +186,7 @@ def _bound(emitter: Emitter, given: Value, length: Value, shift: int) -> Value:
 
 
 def _slice(emitter: Emitter, array: Array, axis: int, part: slice) -> Array:
-    step = 1 if part.step is None else part.step
+    step: Value = 1 if part.step is None else part.step
     ssa = emitter.index(step, "the step of a slice")
     if not is_constant(step):
         step = emitter.integer(ssa)
@@ -194,7 +194,7 @@ def _slice(emitter: Emitter, array: Array, axis: int, part: slice) -> Array:
         emitter.require(is_forward.ssa, "value", "a computed step must be positive, not {}", ssa)
     elif (step := int(step)) == 0:
         raise emitter.error("the step of a slice cannot be zero")
-    is_reversed = is_constant(step) and step < 0
+    is_reversed = isinstance(step, int) and step < 0
     low, high = (part.stop, part.start) if is_reversed else (part.start, part.stop)
     if low is not None or high is not None:
         length = extent(emitter, array, axis)
@@ -234,7 +234,7 @@ def put(emitter: Emitter, array: Array, key: Value, value: Value) -> None:
         emitter.write(emitter.convert(value, element_type(array)), array.ssa, *indices)
         return
     is_same_memory = isinstance(value, Array) and value.storage.root is array.storage.root
-    parts = _parts(emitter, array, key)
+    parts = complete_key(emitter, array.spec.rank, key)
     if is_same_memory and any(isinstance(part, slice) and part != slice(None) for part in parts):
         raise emitter.error(
             "these parts of one array may overlap", "Copy the elements in a loop of your own."

@@ -16,7 +16,7 @@ from cubelet.dialects.attributes import string
 from cubelet.dialects.entry import DEFAULT_SUBCUBE_DIM
 from cubelet.dialects.types import ir_type
 from cubelet.frontends.kernel.emitter import Emitter, FlowEnded
-from cubelet.frontends.kernel.environment import adopt
+from cubelet.frontends.kernel.environment import adopt, named_parts
 from cubelet.frontends.kernel.functions import FunctionReader, helper_for, parameter_names
 from cubelet.frontends.kernel.language import Comptime
 from cubelet.frontends.kernel.rules import RULES
@@ -98,7 +98,7 @@ def _declare(emitter: Emitter, name: str, type: ArgumentType) -> Value:
         emitter.rank = max(emitter.rank, type.rank)
         return emitter.add_array(name, type)
     if isinstance(type, tuple):
-        parts = [_declare(emitter, f"{name}[{place}]", part) for place, part in enumerate(type)]
+        parts = [_declare(emitter, *part) for part in named_parts(name, type)]
         return tuple_like(type.__class__, parts)
     rules = emitter.rules
     weak = {bool: rules.BOOL, int: rules.INT, float: rules.FLOAT}

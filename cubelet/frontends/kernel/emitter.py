@@ -1,7 +1,7 @@
 """The state of one kernel's translation, and the typed operations that the rest is made of."""
 
 from collections.abc import Generator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,8 @@ class Emitter(Builder):
         self.rank = 0
         self.parameters: list[Storage] = []
         self.captured: dict[int, tuple[np.ndarray[Any, Any], Array]] = {}
+        self.compounds: dict[int, tuple[object, tuple[Any, ...]]] = {}
+        """Captured arrays of complex numbers or records, and their views, by identity."""
         self.preamble = Block()
         """Ops that depend on nothing, and so are visible everywhere. They end up at the top."""
         self._memo: dict[object, SSAValue] = {}
@@ -293,15 +295,17 @@ def _as_output(type: Attribute) -> Attribute:
     return array_type(type.data._replace(space="output"))
 
 
-def find_dtype(value: Value) -> DType | None:
-    """The element type that a dtype, a scalar class, a name or one of numba's types stands for."""
+def dtype_name(value: Value) -> str | None:
+    """NumPy's name for what a dtype, a scalar class, a name or one of numba's types stands for."""
     if isinstance(value, DType):
-        return value
+        return value.numpy_name
     if type(value).__module__.startswith("numba."):
         value = getattr(value, "name", None)
-    if not isinstance(value, type | np.dtype | str):
-        return None
-    try:
-        return dtypes.from_numpy(value)
-    except TypeError:
-        return None
+    with suppress(TypeError, SyntaxError):
+        return np.dtype(value).name if isinstance(value, type | np.dtype | str) else None
+    return None
+
+
+def find_dtype(value: Value) -> DType | None:
+    name = dtype_name(value)
+    return next((dtype for dtype in dtypes.DTYPES.values() if dtype.numpy_name == name), None)

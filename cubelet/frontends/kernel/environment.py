@@ -2,7 +2,7 @@
 
 import ast
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from types import FunctionType
 from typing import Any, cast
@@ -10,11 +10,12 @@ from typing import Any, cast
 import numpy as np
 
 from cubelet.dialects.variable.positions import Family
+from cubelet.frontends.kernel.compounds import take_apart
 from cubelet.frontends.kernel.emitter import Emitter
 from cubelet.frontends.kernel.joins import UNASSIGNED
 from cubelet.frontends.kernel.language import Builtin, Comptime
 from cubelet.frontends.kernel.operators import binary
-from cubelet.frontends.kernel.values import Complex, Value, tuple_like
+from cubelet.frontends.kernel.values import Value, tuple_like
 
 _SCOPES = (ast.FunctionDef, ast.Lambda, ast.ListComp, ast.GeneratorExp)
 
@@ -60,17 +61,26 @@ def outer_value(function: FunctionType, name: str) -> Any:
     return function.__globals__.get(name, builtins.get(name, UNASSIGNED))
 
 
+def named_parts(name: str, whole: Sequence[Any]) -> Iterator[tuple[str, Any]]:
+    """The members of a tuple or a list, with the names that errors give them."""
+    fields = getattr(whole, "_fields", None)
+    for place, part in enumerate(whole):
+        yield f"{name}.{fields[place]}" if fields else f"{name}[{place}]", part
+
+
 def adopt(emitter: Emitter, name: str, found: Any) -> Value:
     """A Python object from outside the kernel, as a value inside it."""
     if isinstance(found, Builtin):
         return _builtin(emitter, found)
+    if isinstance(found, np.ndarray) and (columns := take_apart(found)):
+        # The views are kept, so that each is captured only once.
+        found = emitter.compounds.setdefault(id(found), (found, columns))[1]
     if isinstance(found, np.ndarray):
         return emitter.capture(name, found)
     if isinstance(found, tuple | list):
-        parts = [adopt(emitter, f"{name}[{place}]", part) for place, part in enumerate(found)]
-        return tuple_like(type(found), parts)
+        return tuple_like(type(found), [adopt(emitter, *part) for part in named_parts(name, found)])
     if isinstance(found, complex | np.complexfloating):
-        return Complex(found.real, found.imag)
+        return take_apart(found)
     if isinstance(found, Comptime):
         return adopt(emitter, name, found.value)
     if isinstance(found, Enum) and isinstance(found, int):

@@ -8,7 +8,8 @@ from types import FunctionType
 from typing import Any
 
 from cubelet.core import messages
-from cubelet.frontends.kernel import operators, sequences, text
+from cubelet.frontends.kernel import operators, records, sequences, text
+from cubelet.frontends.kernel.compounds import Columns, Complex
 from cubelet.frontends.kernel.control import Flow, Variables
 from cubelet.frontends.kernel.emitter import Emitter
 from cubelet.frontends.kernel.environment import adopt, outer_value
@@ -16,7 +17,6 @@ from cubelet.frontends.kernel.joins import UNASSIGNED
 from cubelet.frontends.kernel.registry import ATTRIBUTES, METHODS
 from cubelet.frontends.kernel.source import Source
 from cubelet.frontends.kernel.values import (
-    Complex,
     Method,
     NegativeLiteral,
     Runtime,
@@ -136,7 +136,7 @@ class ExpressionReader(Flow, ABC):
         self.variables[node.target.id] = value
         return value
 
-    def visit_Tuple(self, node: ast.Tuple | ast.List) -> Value:
+    def visit_Tuple(self, node: Any) -> Value:
         return tuple(self.evaluate_all(node.elts))
 
     visit_List = visit_Tuple
@@ -161,6 +161,8 @@ class ExpressionReader(Flow, ABC):
             return ATTRIBUTES[key](emitter, owner)
         if key in METHODS:
             return Method(name, METHODS[key], owner)
+        if isinstance(owner, Columns | records.Record):
+            return records.attribute(emitter, owner, name)
         if isinstance(owner, Runtime):
             raise emitter.error(f"{owner} has no attribute '{name}' in a kernel")
         found = operators.at_compile_time(emitter, getattr, owner, name)
@@ -232,7 +234,11 @@ class ExpressionReader(Flow, ABC):
 
     def visit_Compare(self, node: ast.Compare) -> Value:
         def rest(left: Value, place: int) -> Value:
-            right = self.evaluate(node.comparators[place])
+            operand = node.comparators[place]
+            is_set = isinstance(operand, ast.Set) and isinstance(
+                node.ops[place], ast.In | ast.NotIn
+            )
+            right = self.visit_Tuple(operand) if is_set else self.evaluate(operand)
             outcome = self._compare(self.locate(node), node.ops[place], left, right)
             if place + 1 == len(node.ops):
                 return outcome

@@ -5,6 +5,7 @@ import inspect
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from types import BuiltinMethodType, FunctionType, MethodType
+from typing import Any
 
 import numpy as np
 
@@ -12,27 +13,27 @@ from cubelet.core.errors import CompileError
 from cubelet.frontends.capture import is_library
 from cubelet.frontends.kernel import language, sequences
 from cubelet.frontends.kernel.control import Variables
-from cubelet.frontends.kernel.emitter import Emitter, find_dtype
+from cubelet.frontends.kernel.emitter import Emitter, dtype_name, find_dtype
 from cubelet.frontends.kernel.environment import adopt, stored_names
 from cubelet.frontends.kernel.library.conversions import cast_to
 from cubelet.frontends.kernel.operators import at_compile_time
 from cubelet.frontends.kernel.registry import Handler, find_handler
 from cubelet.frontends.kernel.source import Definition, Source, find_definition
 from cubelet.frontends.kernel.statements import StatementReader
-from cubelet.frontends.kernel.values import Method, Value, describe, is_constant
+from cubelet.frontends.kernel.values import Method, Runtime, Value, describe, is_constant
 
 MAX_CALL_DEPTH = 24
 
 # These have no effects, so on constants they can run while the kernel is compiled.
 _PURE = (np.iinfo, np.finfo, np.dtype, np.result_type, np.issubdtype, str, repr, ord, chr, sorted)
-_PURE_MODULES = ("math", "_operator", "ml_dtypes")
+_PURE_MODULES = ("math", "ml_dtypes")
 
 
 @dataclass(eq=False)
-class Helper:
+class Helper(Runtime):
     """A Python function, ready to be inlined."""
 
-    function: FunctionType
+    function: Any
     """The function whose globals and closure it sees."""
     source: Source
     node: Definition
@@ -43,6 +44,9 @@ class Helper:
     @property
     def __name__(self) -> str:
         return getattr(self.node, "name", "lambda")
+
+    def __str__(self) -> str:
+        return f"the function '{self.__name__}'"
 
 
 @lru_cache(maxsize=256)
@@ -169,6 +173,8 @@ class FunctionReader(StatementReader):
             return at_compile_time(emitter, callee, *arguments, **keywords)
         if callable(callee) and (dtype := find_dtype(callee)):
             return self._handle(name, partial(cast_to, dtype=dtype), arguments, keywords)
+        if callable(callee) and (kind := dtype_name(callee)) in ("complex64", "complex128"):
+            return self.call(getattr(np, kind), arguments, keywords)
         if _is_pure(callee) and is_constant((*arguments, *keywords.values())):
             return adopt(emitter, name, at_compile_time(emitter, callee, *arguments, **keywords))
         function = _function_behind(callee)
@@ -233,7 +239,8 @@ def _is_pure(callee: Value) -> bool:
     if isinstance(callee, BuiltinMethodType) and isinstance(callee.__self__, str | int | float):
         return True
     if isinstance(callee, BuiltinMethodType) and isinstance(callee.__self__, dict | tuple):
-        return callee.__name__ in ("get", "keys", "values", "items", "index", "count")
+        reads = ("get", "keys", "values", "items", "index", "count")
+        return callee.__name__ in reads and is_constant(callee.__self__)
     module = (getattr(callee, "__module__", None) or "").partition(".")[0]
     return module in _PURE_MODULES or any(callee is function for function in _PURE)
 

@@ -4,6 +4,7 @@ The IR passes such values through cells. A `Join` gets its cell only when someth
 dead variable costs nothing, and may even have types that do not agree.
 """
 
+import itertools
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from cubelet.core.arrays import ArraySpec
 from cubelet.dialects.storage_types import array_type
 from cubelet.dialects.types import ir_type
 from cubelet.frontends.kernel import arrays
+from cubelet.frontends.kernel.compounds import Complex
 from cubelet.frontends.kernel.emitter import Emitter
 from cubelet.frontends.kernel.operators import as_complex
 from cubelet.frontends.kernel.rules import promote
@@ -20,7 +22,6 @@ from cubelet.frontends.kernel.values import (
     TALLY,
     WEAK_INT,
     Array,
-    Complex,
     Fragment,
     Runtime,
     Scalar,
@@ -77,6 +78,7 @@ class Join:
     kind: Kind | None = None
     """While the join is open, a guess that the loop checks in the end."""
     cells: list[SSAValue] | None = None
+    age: int = field(default_factory=itertools.count().__next__)
 
 
 @dataclass(eq=False)
@@ -152,6 +154,7 @@ class Joiner:
     def _load(self, joined: Joined, expected: Kind | None = None) -> Value:
         if not joined.loaded:
             join, block = joined.join, joined.block
+            self._settle_sources(join)
             if self._settle(join, expected) is None:
                 return UNASSIGNED
             assert join.kind is not None and join.cells is not None
@@ -161,6 +164,17 @@ class Joiner:
                 contents = [self.emitter.get(cell) for cell in join.cells]
             joined.loaded.append(_assemble(join.kind, contents))
         return joined.loaded[0]
+
+    def _settle_sources(self, root: Join) -> None:
+        """Settle the joins that feed one, the oldest first, so that none has far to look."""
+        found, seen = [root] if root.cells is None else [], {root}
+        for join in found:
+            for edge in join.edges:
+                if isinstance(edge.value, Joined) and (source := edge.value.join) not in seen:
+                    seen.add(source)
+                    found += [source] if source.cells is None else []
+        for join in sorted(found, key=lambda join: join.age):
+            self._settle(join)
 
     def _settle(self, join: Join, expected: Kind | None = None) -> Kind | None:
         """Decide a join's kind and make its cells, unless no path assigns it."""

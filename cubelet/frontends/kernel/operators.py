@@ -10,10 +10,10 @@ import numpy as np
 
 from cubelet.core.dtypes import BOOL, F64, I64, U64
 from cubelet.core.errors import Error
+from cubelet.frontends.kernel.compounds import Columns, Complex
 from cubelet.frontends.kernel.emitter import Emitter
 from cubelet.frontends.kernel.rules import promote
 from cubelet.frontends.kernel.values import (
-    Complex,
     Runtime,
     Scalar,
     Tally,
@@ -124,7 +124,7 @@ def binary(emitter: Emitter, function: str, x: Value, y: Value) -> Value:
 def _binary_on_others(emitter: Emitter, function: str, x: Value, y: Value) -> Value:
     if isinstance(x, Complex) or isinstance(y, Complex):
         return _binary_on_complex(emitter, function, x, y)
-    if isinstance(x, Runtime) or isinstance(y, Runtime):
+    if isinstance(x, Runtime | Columns) or isinstance(y, Runtime | Columns):
         emitter.types_of(x, y)  # One is not a number, so this raises.
     if function == "floor_mod" and not is_constant(y):
         raise emitter.error("% cannot format run-time values", "Use an f-string.")
@@ -132,7 +132,7 @@ def _binary_on_others(emitter: Emitter, function: str, x: Value, y: Value) -> Va
 
 
 def power(emitter: Emitter, type: Type, x: Value, y: Value) -> Value:
-    exponent = None if isinstance(y, Scalar) else float(y)
+    exponent = None if isinstance(y, Scalar) else y
     if not type.dtype.is_float and exponent is not None and exponent < 0:
         if not type.weak:
             raise emitter.error("an integer has no negative powers", "Convert it to a float first.")
@@ -275,7 +275,7 @@ def truth(emitter: Emitter, value: Value) -> Scalar | bool:
     """`bool(value)`"""
     if isinstance(value, Complex):
         return combine(emitter, "or", list(value))
-    if not isinstance(value, Runtime):
+    if not isinstance(value, Runtime | Columns):
         return at_compile_time(emitter, bool, value)
     if not isinstance(value, Scalar) or is_item(value):
         remedy = "Use any() or all()." if is_item(value) else "Test one element, or len()."

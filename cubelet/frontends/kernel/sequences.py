@@ -4,12 +4,12 @@ import operator
 
 from cubelet.dialects import variable
 from cubelet.dialects.types import ir_type
-from cubelet.frontends.kernel import arrays
+from cubelet.frontends.kernel import arrays, records
+from cubelet.frontends.kernel.compounds import Columns, Complex
 from cubelet.frontends.kernel.emitter import Emitter
 from cubelet.frontends.kernel.operators import at_compile_time, binary, compare, extreme, select
 from cubelet.frontends.kernel.values import (
     Array,
-    Complex,
     Range,
     Runtime,
     Scalar,
@@ -26,26 +26,33 @@ MAX_UNROLLED = 1024
 COMPONENTS = {"x": 0, "y": 1, "z": 2, "w": 3}
 
 
+def is_listed(sequence: Value) -> bool:
+    """Whether a loop over this is unrolled."""
+    return is_item(sequence) or not isinstance(sequence, Runtime | Columns | range)
+
+
 def length(emitter: Emitter, value: Value) -> Value:
     if isinstance(value, Array) and value.spec.rank:
         return arrays.extent(emitter, value, 0)
+    if isinstance(value, Columns) and value.rank:
+        return length(emitter, value[0])
     if isinstance(value, Range):
         span = binary(emitter, "sub", value.stop, value.start)
         steps = emitter.apply("ceil_div", emitter.rules.INT, span, value.step)
         return extreme(emitter, "max", steps, 0)
     if isinstance(value, Sequence):
         return value.length
-    if is_item(value):
+    if isinstance(value, Scalar) and value.type.width:
         return value.type.width
-    if isinstance(value, Runtime | Complex) or is_number(value):
+    if isinstance(value, Runtime | Complex | Columns) or is_number(value):
         raise emitter.error(f"{describe(value)} is not a sequence")
     return at_compile_time(emitter, len, value)
 
 
 def get(emitter: Emitter, container: Value, key: Value) -> Value:
     """`container[key]`"""
-    if isinstance(container, Array):
-        return arrays.get(emitter, container, key)
+    if isinstance(container, records.Indexable):
+        return records.get(emitter, container, key)
     if is_item(container):
         index = _component_index(emitter, container, key)
         type = container.type._replace(width=None)
@@ -87,7 +94,7 @@ def element(emitter: Emitter, sequence: Value, index: Value) -> Value:
         return binary(emitter, "add", sequence.start, distance)
     if isinstance(sequence, Sequence):
         return sequence.element(index)
-    if isinstance(sequence, tuple) and not is_constant(index):
+    if is_listed(sequence) and not is_item(sequence) and not is_constant(index):
         return _pick(emitter, elements(emitter, sequence), index)
     return get(emitter, sequence, index)
 
@@ -121,6 +128,6 @@ def elements(emitter: Emitter, sequence: Value) -> tuple[Value, ...]:
             f"{count} elements are too many to unroll; the limit is {MAX_UNROLLED}",
             "Use a for loop over a range, and keep tables in NumPy arrays.",
         )
-    if isinstance(sequence, Runtime):
+    if isinstance(sequence, Runtime | Columns):
         return tuple(element(emitter, sequence, index) for index in range(count))
     return tuple(sequence)

@@ -1,12 +1,14 @@
 """Finds the syntax tree of a live function, and checks that it is still what Python runs."""
 
+import __future__
+
 import ast
-import dis
+import inspect
 import linecache
 import os
 import sys
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from types import CodeType, FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -17,15 +19,6 @@ from cubelet.core.errors import CompileError, SourceLocation
 from cubelet.dialects.locations import location_attr
 
 Definition = ast.FunctionDef | ast.Lambda
-
-# Instructions that are the same however the surrounding module is compiled. Calls and jumps
-# differ between a file and a notebook's cell.
-_TELLING = frozenset(
-    code
-    for name, code in dis.opmap.items()
-    if code in (*dis.haslocal, *dis.hasconst, *dis.hasfree)
-    or name.startswith(("BINARY_", "UNARY_", "COMPARE_", "STORE_", "IS_", "CONTAINS_", "RETURN_"))
-)
 
 
 class Source:
@@ -43,6 +36,21 @@ class Source:
             column = len(self.lines[line - 1].encode()[:offset].decode()) + 1  # From bytes.
             location = self._locations[key] = location_attr(SourceLocation(self.file, line, column))
         return location
+
+    @cached_property
+    def imports(self) -> list[ast.stmt]:
+        """The imports outside all functions and classes."""
+        found: list[ast.stmt] = []
+        pending: list[ast.AST] = [self.tree]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                found += [node] if getattr(node, "module", None) != "__future__" else []
+            elif not isinstance(
+                node, ast.expr | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+            ):
+                pending.extend(ast.iter_child_nodes(node))
+        return found
 
     def definitions_at(self, line: int) -> Iterator[Definition]:
         pending: list[ast.AST] = [self.tree]
@@ -70,36 +78,56 @@ def _parse(file: str, text: str) -> Source | None:
 
 
 def _outline(code: CodeType) -> tuple[object, ...]:
-    """What any edit that changes a function's meaning would also change."""
-    data = code.co_code
-    steps = [pair for pair in zip(data[::2], data[1::2], strict=True) if pair[0] in _TELLING]
-    constants = [_outline(c) if isinstance(c, CodeType) else repr(c) for c in code.co_consts]
-    return code.co_name, code.co_names, code.co_varnames, code.co_freevars, steps, constants
+    """All that decides what a function does."""
+    constants = [_outline(c) if isinstance(c, CodeType) else _key(c) for c in code.co_consts]
+    return code.co_name, code.co_code, code.co_names, code.co_varnames, code.co_freevars, constants
 
 
-def _compiles_to(node: Definition, code: CodeType) -> bool:
+def _key(constant: object) -> object:
+    return constant if isinstance(constant, frozenset) else repr(constant)
+
+
+def _compiles_to(source: Source, node: Definition, code: CodeType) -> bool:
     if any(name.startswith("@py") for name in code.co_names):  # pytest has rewritten its asserts.
         return isinstance(node, ast.FunctionDef) and node.name == code.co_name
-    module = ast.parse(f"def outer({', '.join(code.co_freevars)}): pass")
-    outer = module.body[0]
+    outer = ast.parse(f"def outer({', '.join(code.co_freevars)}): pass").body[0]
     assert isinstance(outer, ast.FunctionDef)
     outer.body = [node if isinstance(node, ast.stmt) else ast.copy_location(ast.Expr(node), node)]
     if code.co_name not in code.co_freevars and isinstance(node, ast.FunctionDef):
         outer.body.insert(0, ast.copy_location(ast.Global([node.name]), node))
-    compiled = compile(module, "", "exec", dont_inherit=True)
-    (wrapper,) = _inner_code(compiled)
-    return any(_outline(inner) == _outline(code) for inner in _inner_code(wrapper))
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    # Python compiles `name.f()` differently if the same text imports `name`, as a file may.
+    for imports in (source.imports, []):
+        module = compile(ast.Module([*imports, outer], []), "", "exec", flags, dont_inherit=True)
+        (wrapper,) = _inner_code(module)
+        if any(_outline(inner) == _outline(code) for inner in _inner_code(wrapper)):
+            return True
+    return False
 
 
 def _inner_code(code: CodeType) -> list[CodeType]:
     return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
 
 
+def _typed_definitions() -> Iterator[str]:
+    """Statements that were typed at the prompt, the latest first."""
+    if (readline := sys.modules.get("readline")) is None:
+        return
+    lines: list[str] = []
+    for number in range(readline.get_current_history_length(), 0, -1):
+        lines.insert(0, line := readline.get_history_item(number) or "")
+        above = readline.get_history_item(number - 1) or ""
+        if line[:1] not in " \t)" and not above.startswith("@"):
+            yield "\n".join(lines)
+            lines = []
+
+
 def _texts_without_file(function: FunctionType) -> Iterator[str]:
-    """Where the text of a function from `python -c`, a redirected script or `exec` may still be."""
+    """Where the text of a function from the command line, the prompt or `exec` may still be."""
     yield from sys.orig_argv
     if function.__code__.co_filename == "<stdin>" and os.path.isfile("/dev/stdin"):
         yield "".join(linecache.getlines("/dev/stdin"))
+    yield from _typed_definitions()
     namespaces, frame = [function.__globals__], sys._getframe()
     while frame is not None:
         namespaces += (frame.f_locals, frame.f_globals)
@@ -132,9 +160,11 @@ def find_definition(function: FunctionType) -> tuple[Source, Definition]:
         return found[code.co_filename]
     for source in filter(None, _candidates(function)):
         for node in source.definitions_at(code.co_firstlineno):
-            if _compiles_to(node, code):
+            if _compiles_to(source, node, code):
                 return found.setdefault(code.co_filename, (source, node))
     place = SourceLocation(code.co_filename, code.co_firstlineno)
+    if inspect.iscoroutinefunction(function):
+        raise CompileError("a kernel cannot be async", place)
     if linecache.getlines(code.co_filename):
         raise CompileError(
             f"the source of '{code.co_name}' no longer matches the function",

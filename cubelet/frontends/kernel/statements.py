@@ -7,7 +7,7 @@ from functools import partial
 
 from cubelet.dialects import kernel, variable
 from cubelet.dialects.attributes import string
-from cubelet.frontends.kernel import arrays, operators, sequences, text
+from cubelet.frontends.kernel import arrays, operators, records, sequences, text
 from cubelet.frontends.kernel.emitter import FlowEnded
 from cubelet.frontends.kernel.environment import stored_names, walk_scope
 from cubelet.frontends.kernel.expressions import ExpressionReader
@@ -17,7 +17,6 @@ from cubelet.frontends.kernel.values import (
     WEAK_INT,
     Array,
     Range,
-    Runtime,
     Scalar,
     Tally,
     Value,
@@ -145,6 +144,8 @@ class StatementReader(ExpressionReader, ABC):
             key = self.evaluate(target.slice)
         elif is_item(container) and target.attr in sequences.COMPONENTS:
             key = sequences.COMPONENTS[target.attr]
+        elif isinstance(container, records.Record):
+            key = target.attr
         else:
             raise self.locate(target).error(
                 f"cannot assign to '{target.attr}' of {describe(container)}"
@@ -157,8 +158,8 @@ class StatementReader(ExpressionReader, ABC):
 
         def write(value: Value) -> None:
             emitter = self.locate(target)
-            if isinstance(container, Array):
-                arrays.put(emitter, container, key, value)
+            if isinstance(container, records.Indexable):
+                records.put(emitter, container, key, value)
             elif is_item(container) and isinstance(inner, ast.Name) and inner.id in self.variables:
                 self._bind(inner.id, sequences.with_component(emitter, container, key, value))
             else:
@@ -262,8 +263,7 @@ class StatementReader(ExpressionReader, ABC):
         emitter = self.locate(node.iter)
         is_range = isinstance(sequence, Range | range)
         count = None if isinstance(sequence, Range) else sequences.length(emitter, sequence)
-        is_listed = not is_range and (is_item(sequence) or not isinstance(sequence, Runtime))
-        if count == 0 or (is_listed and not _jumps(node)):
+        if count == 0 or (sequences.is_listed(sequence) and not _jumps(node)):
             for part in sequences.elements(emitter, sequence):
                 self.assign(node.target, part)
                 self.run(node.body)

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from cubelet.core import messages
 from cubelet.dialects.reporting import MAX_MESSAGE_VALUES
+from cubelet.frontends.kernel.compounds import Complex
 from cubelet.frontends.kernel.emitter import Emitter
 from cubelet.frontends.kernel.operators import at_compile_time
 from cubelet.frontends.kernel.sequences import elements
 from cubelet.frontends.kernel.values import (
-    Complex,
     Message,
     Scalar,
     Value,

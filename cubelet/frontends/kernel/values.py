@@ -14,6 +14,7 @@ from xdsl.ir import SSAValue
 from cubelet.core.arrays import ArraySpec
 from cubelet.core.dtypes import BOOL, F64, I64, DType
 from cubelet.dialects.storage_types import spec_of
+from cubelet.frontends.kernel.compounds import Columns, Complex
 
 Value = Any
 
@@ -65,11 +66,6 @@ class Scalar(Runtime):
 
     def __str__(self) -> str:
         return f"a run-time {self.type}"
-
-
-class Complex(NamedTuple):
-    real: Value
-    imag: Value
 
 
 @dataclass(eq=False)
@@ -177,6 +173,8 @@ def describe(value: Value) -> str:
         return str(value)
     if isinstance(value, Complex):
         return "a complex number"
+    if isinstance(value, Columns):
+        return f"an array of {'complex numbers' if value.is_complex else 'records'}"
     if isinstance(value, tuple):
         return f"a tuple of {len(value)}"
     name = getattr(value, "__name__", None)

@@ -8,9 +8,10 @@ from cubelet.core.dtypes import I64, U64, DType
 from cubelet.dialects import variable
 from cubelet.dialects.types import MAX_VECTOR_WIDTH, ir_type
 from cubelet.frontends.kernel import language, operators, sequences
+from cubelet.frontends.kernel.compounds import Complex
 from cubelet.frontends.kernel.emitter import Emitter
 from cubelet.frontends.kernel.registry import attribute, implements, method
-from cubelet.frontends.kernel.values import Complex, Scalar, Type, Value, is_constant, is_item
+from cubelet.frontends.kernel.values import Scalar, Type, Value, is_item
 
 implements(bool)(lambda emitter, x=False, /: operators.truth(emitter, x))
 
@@ -35,7 +36,7 @@ def to_int(emitter: Emitter, x: Value = 0, /) -> Value:
         return cast_to(emitter, x, dtype=I64)
     type = emitter.rules.to_int(own := emitter.type_of(x))
     if own.dtype is U64 and type.weak:
-        if is_constant(x):
+        if not isinstance(x, Scalar):
             return int(x)
         if emitter.checked:
             emitter.require_fit(x, I64)

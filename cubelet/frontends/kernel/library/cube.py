@@ -7,7 +7,7 @@ from functools import partial
 from xdsl.utils.exceptions import VerifyException
 
 from cubelet.core.arrays import ArraySpec
-from cubelet.core.dtypes import BOOL, I64, U64
+from cubelet.core.dtypes import BOOL, F32, F64, I64, U64, DType
 from cubelet.core.scalar_ops import SCALAR_OPS
 from cubelet.dialects import kernel, variable
 from cubelet.dialects.attributes import keyword
@@ -15,7 +15,8 @@ from cubelet.dialects.storage_types import array_type
 from cubelet.dialects.types import BOOL_TYPE, ir_type
 from cubelet.dialects.variable.memory import ATOMICS
 from cubelet.frontends.kernel import arrays, language
-from cubelet.frontends.kernel.emitter import Emitter
+from cubelet.frontends.kernel.compounds import Columns, Complex, columns_type
+from cubelet.frontends.kernel.emitter import Emitter, dtype_name
 from cubelet.frontends.kernel.library.conversions import item_width as known_width
 from cubelet.frontends.kernel.library.views import expect_array
 from cubelet.frontends.kernel.operators import truth
@@ -32,14 +33,23 @@ def reporting_verifier(emitter: Emitter) -> Generator[None]:
         raise emitter.error(str(error)) from None
 
 
+def _complex_part(dtype: Value) -> DType | None:
+    return {"complex64": F32, "complex128": F64}.get(dtype_name(dtype) or "")
+
+
 def _allocate(
     op_type: type[variable.AllocationOp],
     emitter: Emitter,
     shape: Value,
     dtype: Value,
     item_width: Value = None,
-) -> Array:
+) -> Array | Columns:
     space = op_type.SPACE
+    if (part := _complex_part(dtype)) and shape is not None:
+        halves = [_allocate(op_type, emitter, shape, part) for _ in Complex._fields]
+        return columns_type(Complex._fields, len(shape) if isinstance(shape, tuple) else 1, True)(
+            halves
+        )
     extents: tuple[int | None, ...] = (None,)
     if shape is not None:
         given = shape if isinstance(shape, tuple) else (shape,)

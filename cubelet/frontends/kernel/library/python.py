@@ -8,15 +8,14 @@ import numpy as np
 from cubelet.dialects import kernel
 from cubelet.dialects.attributes import string
 from cubelet.frontends.kernel import operators, sequences, text
+from cubelet.frontends.kernel.compounds import Columns, Complex
 from cubelet.frontends.kernel.emitter import Emitter
 from cubelet.frontends.kernel.library.conversions import to_int
 from cubelet.frontends.kernel.operators import binary
 from cubelet.frontends.kernel.registry import implements
 from cubelet.frontends.kernel.values import (
     Array,
-    Complex,
     Range,
-    Runtime,
     Scalar,
     Sequence,
     Value,
@@ -116,17 +115,12 @@ def _range(emitter: Emitter, first: Value, second: Value = None, step: Value = 1
     return range(*bounds) if is_constant(tuple(bounds)) else Range(*bounds)
 
 
-def _is_listed(sequence: Value) -> bool:
-    """Whether a loop over this is unrolled."""
-    return is_item(sequence) or not isinstance(sequence, Runtime | range)
-
-
 @implements(enumerate)
 def _enumerate(emitter: Emitter, iterable: Value, start: Value = 0) -> Value:
     def pair(index: Value, part: Value) -> Value:
         return index if start == 0 else binary(emitter, "add", start, index), part
 
-    if _is_listed(iterable):
+    if sequences.is_listed(iterable):
         return tuple(
             map(pair, range(sequences.MAX_UNROLLED), sequences.elements(emitter, iterable))
         )
@@ -146,7 +140,7 @@ def _zip(emitter: Emitter, *iterables: Value, strict: Value = False) -> Value:
     rows = Sequence(
         count, lambda index: tuple(sequences.element(emitter, part, index) for part in iterables)
     )
-    is_unrolled = is_constant(count) and any(map(_is_listed, iterables))
+    is_unrolled = is_constant(count) and any(map(sequences.is_listed, iterables))
     return sequences.elements(emitter, rows) if is_unrolled else rows
 
 
@@ -154,7 +148,7 @@ def _zip(emitter: Emitter, *iterables: Value, strict: Value = False) -> Value:
 def _reversed(emitter: Emitter, sequence: Value, /) -> Value:
     if isinstance(sequence, range):
         return sequence[::-1]
-    if _is_listed(sequence):
+    if sequences.is_listed(sequence):
         return sequences.elements(emitter, sequence)[::-1]
     count = sequences.length(emitter, sequence)
     last = binary(emitter, "sub", count, 1)
@@ -166,8 +160,8 @@ def _reversed(emitter: Emitter, sequence: Value, /) -> Value:
 
 @implements(type)
 def _type(emitter: Emitter, value: Value, /) -> type:
-    if isinstance(value, Array | Complex):
-        return np.ndarray if isinstance(value, Array) else complex
+    if isinstance(value, Array | Columns | Complex):
+        return complex if isinstance(value, Complex) else np.ndarray
     if isinstance(value, Scalar):
         own = value.type
         weak = {"bool": bool, "int": int, "float": float}

@@ -86,7 +86,9 @@ def _reshape(emitter: Emitter, array: Array, first: Value, /, *others: Value) ->
         raise emitter.error(
             "only a contiguous array can be reshaped", "Pass np.ascontiguousarray(x) to the kernel."
         )
-    extents = list(first if isinstance(first, tuple) and not others else (first, *others))
+    extents: list[Value] = list(
+        first if isinstance(first, tuple) and not others else (first, *others)
+    )
     for axis, extent in enumerate(extents):
         ssa = emitter.index(extent, "an extent")
         extents[axis] = int(extent) if is_constant(extent) else emitter.integer(ssa)
