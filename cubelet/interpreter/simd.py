@@ -20,7 +20,6 @@ rules.of(simd.ComputeOp)(kernel.compute)
 rules.of(simd.SplatOp)(variable.make_item)
 rules.of(simd.PrintOp)(kernel.print_message)
 rules.of(simd.StackOp)(arrays.allocation)
-rules.of(simd.PrefetchOp)(lambda *_: None)
 
 Transfer = simd.LoadOp | simd.StoreOp | simd.GatherOp | simd.ScatterOp
 

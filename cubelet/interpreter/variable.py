@@ -68,6 +68,11 @@ def write(machine: Machine, op: variable.WriteOp, *values: Array) -> None:
     access.store(arrays.stored(values[-1], rows))
 
 
+@rules.of(variable.PrefetchOp)
+def prefetch(*_: object) -> None:
+    """There is no cache to fill."""
+
+
 @rules.of(variable.AtomicOp)
 def atomic(machine: Machine, op: variable.AtomicOp, *_: Array) -> Array:
     rows = machine.actors(op)

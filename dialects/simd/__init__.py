@@ -8,7 +8,6 @@ from cubelet.dialects.simd.memory import (
     AtomicOp,
     GatherOp,
     LoadOp,
-    PrefetchOp,
     ScatterOp,
     StackOp,
     StoreOp,
@@ -31,7 +30,6 @@ Simd = Dialect(
     "simd",
     [
         StackOp,
-        PrefetchOp,
         LoadOp,
         StoreOp,
         GatherOp,

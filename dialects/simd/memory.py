@@ -86,17 +86,6 @@ class LoadOp(AccessOp):
 
 
 @irdl.irdl_op_definition
-class PrefetchOp(AccessOp):
-    """A hint that a scalar will soon be loaded. It has no effect, and any offset is allowed.
-
-    simd.prefetch %x[%i] : !variable.array<?xf32, input>
-    """
-
-    name = "simd.prefetch"
-    assembly_format = "$array `[` $offset `]` attr-dict `:` type($array)"
-
-
-@irdl.irdl_op_definition
 class StoreOp(AccessOp):
     """Stores a scalar, or a vector of neighbouring scalars.
 

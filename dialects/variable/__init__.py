@@ -14,6 +14,7 @@ from cubelet.dialects.variable.matrix import (
 from cubelet.dialects.variable.memory import (
     AccessOp,
     AtomicOp,
+    PrefetchOp,
     ReadOp,
     ShapeOp,
     SliceOp,
@@ -59,6 +60,7 @@ Variable = Dialect(
         MatrixExecuteOp,
         ReadOp,
         WriteOp,
+        PrefetchOp,
         AtomicOp,
         ShapeOp,
         StrideOp,

@@ -104,6 +104,9 @@ class ReadOp(AccessOp):
 class WriteOp(AccessOp):
     """Writes an item, which it finds as `variable.read` does.
 
+    A `streaming` write may pass by the caches. It promises that the units of its subcube write
+    neighbouring scalars, whose first is aligned to their joint size or to 64 bytes.
+
     variable.write %y[%i], %v : !variable.array<?xf32, output>, f32
     """
 
@@ -111,12 +114,31 @@ class WriteOp(AccessOp):
     array = irdl.operand_def(ArrayType)
     indices = irdl.var_operand_def(i64)
     value = irdl.operand_def()
+    streaming = irdl.opt_prop_def(UnitAttr)
     traits = irdl.traits_def(MemoryWriteEffect())
-    assembly_format = f"{_PLACE} `,` $value attr-dict `:` type($array) `,` type($value)"
+    assembly_format = (
+        f"{_PLACE} (`streaming` $streaming^)? `,` $value attr-dict"
+        " `:` type($array) `,` type($value)"
+    )
 
     def verify_(self) -> None:
         verify_access(self.array, self.indices, self.value, self.flat is not None)
         verify_writable(self.array)
+
+
+@irdl.irdl_op_definition
+class PrefetchOp(irdl.IRDLOperation):
+    """Asks for the cache line that lies `offset` scalars into a parameter, and changes nothing.
+
+    The offset may lie outside the array. One that differs between units may be ignored.
+
+    variable.prefetch %x[%ahead] : !variable.array<?xf32, input>
+    """
+
+    name = "variable.prefetch"
+    array = irdl.operand_def(ArrayType)
+    offset = irdl.operand_def(i64)
+    assembly_format = "$array `[` $offset `]` attr-dict `:` type($array)"
 
 
 @irdl.irdl_op_definition

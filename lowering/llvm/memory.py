@@ -118,11 +118,6 @@ def _load_by_lanes(fn: Function, place: Place, width: int, mask: SSAValue) -> Va
     return fn.enter(end)[0]
 
 
-@rule(simd.PrefetchOp)
-def emit_prefetch(fn: Function, op: simd.PrefetchOp) -> None:
-    fn.do(f"call void @llvm.prefetch({place_of(fn, op).address}, i32 0, i32 3, i32 1)")
-
-
 @rule(simd.StoreOp)
 def emit_store(fn: Function, op: simd.StoreOp) -> None:
     place, value, mask = place_of(fn, op), to_memory(fn, fn.value(op.value)), op.mask

@@ -6,7 +6,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from cubelet.dialects import simd
+from cubelet.dialects import simd, variable
 from cubelet.dialects.builder import SimdBuilder
 from cubelet.dialects.storage_types import spec_of
 from cubelet.dialects.types import item_of
@@ -63,7 +63,7 @@ def _prefetch_in(loop: Loop) -> None:
             last = outside.compute("sub", outside.shape(indices, 0), outside.constant(1))
             ahead = b.compute("min", b.compute("add", place, b.constant(DISTANCE)), last)
             coming = b.value(simd.LoadOp, (indices, ahead), lookup.results[0].type)
-            b.emit(simd.PrefetchOp, (array, _recompute(offset, coming, loop, b)))
+            b.emit(variable.PrefetchOp, (array, _recompute(offset, coming, loop, b)))
 
 
 class PrefetchGathersPass(ModulePass):

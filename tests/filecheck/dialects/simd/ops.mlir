@@ -42,7 +42,6 @@ simd.func @vectors(%s: f32, %i: i64) cube_dim [8] {
 simd.func @memory(%x: !array, %i: i64) cube_dim [8] {
   %stack = simd.stack : !variable.array<72xf32, local>
   %mask = simd.constant [true, false] : vector<2xi1>
-  simd.prefetch %x[%i] : !array
   %s = simd.load %x[%i] : !array -> i32
   %v = simd.load %x[%i] nearby : !array -> vector<2xi32> if %mask : vector<2xi1>
   simd.store %x[%i], %s : !array, i32
@@ -58,7 +57,6 @@ simd.func @memory(%x: !array, %i: i64) cube_dim [8] {
 // CHECK:      simd.func @memory(%x: !variable.array<?xi32, output>, %i: i64) cube_dim [8, 1, 1] {
 // CHECK-NEXT:   %stack = simd.stack : !variable.array<72xf32, local>
 // CHECK-NEXT:   %mask = simd.constant [true, false] : vector<2xi1>
-// CHECK-NEXT:   simd.prefetch %x[%i] : !variable.array<?xi32, output>
 // CHECK-NEXT:   %s = simd.load %x[%i] : !variable.array<?xi32, output> -> i32
 // CHECK-NEXT:   %v = simd.load %x[%i] nearby : !variable.array<?xi32, output> -> vector<2xi32> if %mask : vector<2xi1>
 // CHECK-NEXT:   simd.store %x[%i], %s : !variable.array<?xi32, output>, i32

@@ -10,8 +10,8 @@
 // CHECK:        %[[AHEAD:\w+]] = simd.compute min %{{\w+}}, %[[LAST]]
 // CHECK-NEXT:   %[[COMING:\w+]] = simd.load %order[%[[AHEAD]]]
 // CHECK-NEXT:   %[[WIDE:\w+]] = simd.compute cast %[[COMING]]
-// CHECK-NEXT:   simd.prefetch %marked[%[[WIDE]]] : !variable.array<?xi1, input>
-// CHECK-NOT:    simd.prefetch
+// CHECK-NEXT:   variable.prefetch %marked[%[[WIDE]]] : !variable.array<?xi1, input>
+// CHECK-NOT:    variable.prefetch
 // ASM:        prefetcht0
 simd.func @visit(%order: !indices, %marked: !flags, %n: i64) cube_dim [1] {
   %zero = simd.constant 0 : i64
