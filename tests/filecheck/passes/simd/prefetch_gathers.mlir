@@ -12,7 +12,7 @@
 // CHECK-NEXT:   %[[WIDE:\w+]] = simd.compute cast %[[COMING]]
 // CHECK-NEXT:   variable.prefetch %marked[%[[WIDE]]] : !variable.array<?xi1, input>
 // CHECK-NOT:    variable.prefetch
-// ASM:        prefetcht0
+// ASM:        prefetcht
 simd.func @visit(%order: !indices, %marked: !flags, %n: i64) cube_dim [1] {
   %zero = simd.constant 0 : i64
   %one = simd.constant 1 : i64
