@@ -16,6 +16,7 @@ from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import DiagnosticException
 
 from cubelet.core.errors import CompileError, Error
+from cubelet.core.recursion import compiler_stack
 from cubelet.dialects.context import to_text
 from cubelet.dialects.locations import source_of
 from cubelet.dialects.verify import verify
@@ -138,6 +139,7 @@ class Debugger:
             raise
 
 
+@compiler_stack()
 def _apply(step: ModulePass, context: Context, module: ModuleOp) -> None:
     try:
         step.apply(context, module)

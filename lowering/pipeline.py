@@ -11,6 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from cubelet.core.plugins import broken, plugins_for
+from cubelet.core.recursion import compiler_stack
 
 
 class Step(NamedTuple):
@@ -156,6 +157,7 @@ def passes_to(module: ModuleOp, stage: str, options: Options) -> list[ModulePass
     return [_configured(pass_type, options) for pass_type in passes]
 
 
+@compiler_stack()
 def lower(
     module: ModuleOp,
     stage: str = "llvm",

@@ -120,6 +120,16 @@ def function_of(value: SSAValue) -> tuple[str, tuple[SSAValue, ...]]:
     return op.function_name.data, tuple(op.operands)
 
 
+def ingredients(value: SSAValue) -> Iterator[SSAValue]:
+    """`value`, and all that it is computed from by scalar functions."""
+    found, seen = [value], {value}
+    for current in found:
+        yield current
+        new = [operand for operand in function_of(current)[1] if operand not in seen]
+        found += new
+        seen.update(new)
+
+
 def conjuncts(condition: SSAValue) -> list[SSAValue]:
     """The terms of `a and b and ...`."""
     function, operands = function_of(condition)

@@ -1,7 +1,6 @@
 """xDSL's interpreter, with what kernels need: lanes, memory, a target, and launches."""
 
 import math
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
@@ -16,6 +15,7 @@ from cubelet.core import abi
 from cubelet.core.dtypes import DType
 from cubelet.core.errors import CompileError, Error
 from cubelet.core.plugins import plugins_for
+from cubelet.core.recursion import more_frames
 from cubelet.core.scalar_ops import SCALAR_OPS
 from cubelet.core.target import Target, find_target
 from cubelet.dialects.entry import EntryOp
@@ -75,11 +75,11 @@ class Machine(Interpreter):
         function = self.symbols[name]
         return self._from_python(function, arguments, lambda values: self.call_op(function, values))
 
+    @more_frames(_PYTHON_FRAMES_PER_CALL * abi.MAX_CALL_DEPTH)
     def _from_python(
         self, op: Operation, arguments: Sequence[Any], run: Callable[[PythonValues], PythonValues]
     ) -> PythonValues:
-        limit, memory, self.memory = sys.getrecursionlimit(), self.memory, Memory()
-        sys.setrecursionlimit(limit + _PYTHON_FRAMES_PER_CALL * abi.MAX_CALL_DEPTH)
+        memory, self.memory = self.memory, Memory()
         try:
             parameters = op.regions[0].blocks[0].args
             with np.errstate(all="ignore"):
@@ -91,7 +91,6 @@ class Machine(Interpreter):
         except Error as error:
             raise error.with_traceback(None) from None
         finally:
-            sys.setrecursionlimit(limit)
             self.memory = memory
 
     def _to_value(self, argument: Any, parameter: SSAValue) -> Any:

@@ -6,6 +6,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 
 from cubelet.core import abi
+from cubelet.core.recursion import compiler_stack
 from cubelet.core.target import Target
 from cubelet.dialects import simd
 
@@ -24,6 +25,7 @@ class Emitted(NamedTuple):
     sites: tuple[abi.Site, ...]
 
 
+@compiler_stack()
 def emit_module(module: ModuleOp, target: Target) -> Emitted:
     """Every kernel, and every public function of scalars and arrays, becomes an entry."""
     program = Program(module, target)

@@ -25,6 +25,7 @@ from cubelet.passes.structure import (
     erase,
     function_of,
     holders_of,
+    ingredients,
     kernels,
     move_ops,
     nested_ops,
@@ -39,12 +40,13 @@ EDGE_LANES = 16
 
 def _follows_cube(value: SSAValue) -> bool:
     """Whether `value` is computed from the cube's position."""
-    found = [value]
-    for current in found:
-        if isinstance(op := current.owner, variable.PositionOp) and op.FAMILY == "cube_pos":
-            return True
-        found.extend(new for new in function_of(current)[1] if new not in found)
-    return False
+    owners = (source.owner for source in ingredients(value))
+    return any(isinstance(op, variable.PositionOp) and op.FAMILY == "cube_pos" for op in owners)
+
+
+def _follows_loop(value: SSAValue) -> bool:
+    owners = (source.owner for source in ingredients(value))
+    return any(type(block) is Block and type(block.parent_op()) is scf.WhileOp for block in owners)
 
 
 class _Peeler:
@@ -116,7 +118,10 @@ class _Peeler:
         if not (is_certain or _follows_cube(op.index)):
             return
         b, index, extent = self.bounds.builder, self.bounds.of(op.index), self.bounds.of(op.extent)
-        if not index or not extent or not (index.is_tight or _is_promising(op.index)):
+        if not index or not extent:
+            return
+        # Loose bounds are likely to fit only in the grid's interior, or under a loop's limit.
+        if not (index.is_tight or _follows_cube(op.index) or _follows_loop(op.index)):
             return
         tests = b.compute("ge", index.low, b.constant(0)), b.compute("lt", index.high, extent.low)
         if self.bounds.require(*tests):
@@ -195,17 +200,6 @@ class _Peeler:
             lambda: move_ops([piece], builder),
             hint="likely",
         )
-
-
-def _is_promising(index: SSAValue) -> bool:
-    """Whether loose bounds of an index are likely to fit: at the grid's interior, or in a loop."""
-    found = [index]
-    for current in found:
-        found.extend(new for new in function_of(current)[1] if new not in found)
-    return _follows_cube(index) or any(
-        isinstance(owner := value.owner, Block) and isinstance(owner.parent_op(), scf.WhileOp)
-        for value in found
-    )
 
 
 def _peel(piece: kernel.UnitsOp) -> bool:

@@ -9,8 +9,10 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.passes import ModulePass
 
 from cubelet.core.dtypes import BOOL
+from cubelet.core.errors import CompileError
 from cubelet.dialects import kernel
 from cubelet.dialects.builder import Builder
+from cubelet.dialects.locations import source_of
 from cubelet.dialects.types import BOOL_TYPE, INDEX_TYPE
 from cubelet.passes.structure import (
     at_start,
@@ -24,6 +26,8 @@ from cubelet.passes.structure import (
     terminator,
 )
 
+MAX_NESTING = 128
+
 Flags = dict[SSAValue, None]
 """The cells, in a fixed order, that are true in a unit which is on its way out."""
 
@@ -34,6 +38,7 @@ class _ExitRemover:
         self.targets = {
             op: op.target for op in nested_ops(function) if isinstance(op, kernel.ExitOp)
         }
+        self.depth = 0
         self.flags: dict[tuple[Operation, type[Operation]], SSAValue] = {}
 
     def flag_for(self, jump: kernel.ExitOp) -> SSAValue:
@@ -48,8 +53,14 @@ class _ExitRemover:
 
     def visit_block(self, block: Block, end: type[Operation] | None) -> Flags:
         """Make `block` finish with `end`, and return the flags that it may set."""
+        if (depth := self.depth + 1) > MAX_NESTING:
+            raise CompileError(
+                f"control flow is nested more than {MAX_NESTING} deep",
+                source_of(block.first_op),
+                "The code after an early exit counts as nested. Merge some of the conditions.",
+            )
         flags: Flags = {}
-        op = block.first_op
+        op, self.depth = block.first_op, depth
         while op is not None:
             following = op.next_op
             if isinstance(op, kernel.ExitOp) and end is not None and not isinstance(op, end):
@@ -65,6 +76,7 @@ class _ExitRemover:
                     flags |= raised
                     following = self.guard_rest(following, raised, end)
             op = following
+        self.depth -= 1
         return flags
 
     def take_rest(self, first: Operation | None, end: type[Operation] | None) -> list[Operation]:

@@ -18,17 +18,16 @@ class UnitStrides:
     def __init__(self, ops: Sequence[Operation]) -> None:
         self.varying = propagate(ops, (op.results[0] for op in ops if is_private(op)))
         self.found: dict[SSAValue, Strides | None] = {}
+        for op in ops:
+            if op.results and (result := op.results[0]) in self.varying:
+                self.found[result] = self._find(result)
 
     def of(self, value: SSAValue) -> Strides | None:
         """None for a value that depends on data that varies."""
-        if value not in self.found:
-            self.found[value] = self._find(value)
-        return self.found[value]
+        return self.found.get(value) if value in self.varying else (0, 0, 0)
 
     def _find(self, value: SSAValue) -> Strides | None:
         op, (function, operands) = value.owner, function_of(value)
-        if value not in self.varying:
-            return 0, 0, 0
         if isinstance(op, variable.PositionOp):
             return tuple(int(axis == op.AXIS) for axis in range(3))
         parts = [part for operand in operands if (part := self.of(operand)) is not None]
