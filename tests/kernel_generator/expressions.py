@@ -18,6 +18,8 @@ from .tree import Node, call, constant, sealed
 FLAG = Item(BOOL)
 COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 COMMON = ("add", "sub", "mul", "min", "max", "xor", "and", "or", "mul_add")
+_WRAPPING = ("add", "sub", "mul") * 2 + ("floor_div", "floor_mod", "div", "rem", "min", "max")
+_WRAPPING += ("shl", "shr", "and", "or", "xor")
 _SEE_NAN_BITS = ("bitcast", "copysign", "sign_bit")
 _CUBE_DIMS = (1, 2, 3, 5, 7, 8, 16, 24, 31, 32, 33, 40, 64, 65, 100, 128, 256)
 _FLAT_DIMS = (1, 2, 3, 4, 5, 8, 16, 32)
@@ -202,6 +204,8 @@ class Expressions:
     def condition(self, scope, depth=2):
         kind = self.weighted({"guard": 4, "index": 2, "value": 4, "both": 2 * (depth > 1)})
         function = self.rng.choice(COMPARISONS)
+        if self.chance(0.08):
+            return self.wrapping(scope, FLAG, depth)
         if kind == "guard":
             position = self.position(scope)
             return call(function, position, self.number(0, position.span[1] + 1), type=FLAG)
@@ -230,6 +234,7 @@ class Expressions:
                 self.item: 2 * (len(self.types) > 2),
             }
             | {self.subcube: 4 * subcubes, self.builtin: 0.2 * (not type.width)}
+            | {self.wrapping: 2 * (not type.width)}
         )
         return kind(scope, type, depth - 1)
 
@@ -361,6 +366,29 @@ class Expressions:
         if function in _SEE_NAN_BITS and operands[0].type.dtype.is_float:
             operands = [Node(without_nans, operand) for operand in operands]
         return call(function, *operands, type=type)
+
+    def wrapping(self, scope, type, depth):
+        """Arithmetic on a position, in an integer type at whose limits it may wrap."""
+        dtype = self.rng.choice([I64, I64, I32, *(d for d in DTYPES.values() if d.is_integer)])
+        own, value = Item(dtype), self.converted(self.index(scope, 1), dtype)
+
+        def edge():
+            near = self.rng.choice([0, 0, *dtype.limits, *I32.limits, 1 << 32, 1 << 53])
+            number = dtype.numpy.type(dtype.wrap(near + self.rng.randint(-self.total, 9)))
+            return (
+                Scalar(self.name("e"), number, own).node()
+                if self.chance(0.6)
+                else constant(number, own)
+            )
+
+        for _ in range(self.rng.randint(1, 3)):
+            function = self.rng.choice(_WRAPPING)
+            is_small = function in ("shl", "shr") or self.chance(0.3)
+            other = constant(self.rng.choice([1, 2, 3, 7, 40]), own) if is_small else edge()
+            value = call(function, *[value, other][:: self.rng.choice([1, 1, -1])], type=own)
+        if type.dtype is BOOL or self.chance(0.3):
+            value = call(self.rng.choice(COMPARISONS), value, edge(), type=FLAG)
+        return self.converted(value, type.dtype)
 
     def selected(self, scope, type, depth):
         condition = (

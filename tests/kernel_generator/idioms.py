@@ -5,8 +5,11 @@ from contextlib import contextmanager
 from xdsl.ir import Block, Region
 
 from cubelet.core.dtypes import BOOL, I32
-from cubelet.dialects import kernel
+from cubelet.dialects import kernel, variable
+from cubelet.dialects.attributes import keyword
 from cubelet.dialects.kernel.storage import INDEX_CELL
+from cubelet.dialects.storage_types import MatrixSpec, MatrixType
+from cubelet.dialects.types import INDEX_TYPE
 
 
 def barrier(emit):
@@ -134,5 +137,29 @@ def slot_by_slot(board, owner, rng):
             else:
                 array = board.output.alias(emit) if by_alias else board.array(emit)
                 total = emit.compute(function, total, emit.read(array, *at))
+
+    return build
+
+
+def tile_product(sides, layouts, factors, products, subcubes_in_cube):
+    def build(emit, corner):
+        on, start, zero = emit.arithmetic, emit(corner), emit.constant(0)
+        dtypes = {"a": factors.type.dtype, "b": factors.type.dtype, "accumulator": I32}
+        a, b, c = (
+            emit.value(
+                variable.MatrixOp, (), MatrixType(MatrixSpec(role, *sides, dtype, "undefined"))
+            )
+            for role, dtype in dtypes.items()
+        )
+        width = emit.value(variable.SubcubeDimOp, (), INDEX_TYPE)
+        first = on("mul", emit.position("cube_pos"), subcubes_in_cube)
+        row = on("mul", on("add", first, on("floor_div", emit.position("unit_pos"), width)), 4)
+        loads, store = layouts[:2], {"layout": keyword(layouts[2])}
+        for fragment, layout, at in zip((a, b), loads, ((start, zero), (zero, start)), strict=True):
+            operands = (fragment, factors.array(emit), *at)
+            emit.emit(variable.MatrixLoadOp, operands, (), {"layout": keyword(layout)})
+        emit.emit(variable.MatrixFillOp, (c, emit.cast(start, I32)))
+        emit.emit(variable.MatrixExecuteOp, (a, b, c, c))
+        emit.emit(variable.MatrixStoreOp, (c, products.array(emit), row, zero), (), store)
 
     return build

@@ -1,6 +1,7 @@
 """Random statements, and whole kernels of them."""
 
 import random
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -77,7 +78,7 @@ class Statements(Expressions):
     def statement(self, scope):
         self.budget -= 1
         options = {self.assignment: 5, self.store: 4, self.edge_store: 1, self.atomic: 1}
-        options |= {self.neighbours: 1}
+        options |= {self.neighbours: 1, self.cube_store: 1, self.product: 0.2}
         options |= {
             self.early_exit: sum(0.5 if op is kernel.ReturnOp else 1.5 for op, _ in scope.exits)
         }
@@ -123,6 +124,38 @@ class Statements(Expressions):
         board = self.rng.choice(boards)
         steps = idioms.slot_by_slot(board, scope.modes.get(board), self.rng)
         return Node(steps, self.value(scope, board.type, 1))
+
+    def cube_store(self, scope):
+        """One unit writes the cube's result, or all write the same."""
+        type, is_unanimous = self.rng.choice(self.types), self.chance(0.25)
+        output = self.parameter("result", type, (self.cubes,), "output")
+        leader = self.number(0, self.size - 1) if self.chance(0.5) else constant(0, INDEX)
+        value = (
+            self.leaf(scope, type)
+            if not is_unanimous
+            else constant(np.ones((), type.dtype.numpy), type)
+        )
+
+        def build(emit, value):
+            made, is_leader = (
+                emit(value),
+                emit.compute("eq", emit.position("unit_pos"), emit(leader)),
+            )
+            with nullcontext() if is_unanimous else emit.when(is_leader):
+                emit.write(made, output.array(emit), emit.position("cube_pos"))
+
+        return Node(build, value)
+
+    def product(self, scope):
+        """Each subcube multiplies two tiles of integers, whose product is exact."""
+        sides, dtype = [self.rng.choice([1, 2, 4]) for _ in range(3)], self.rng.choice([I32, U8])
+        subcubes = self.cubes * -(-self.size // self.subcube_dim)
+        factors = self.parameter("factors", Item(dtype), (6, 7), "input")
+        products = self.parameter("products", Item(I32), (4 * subcubes, 4), "output")
+        layouts = [self.rng.choice(["row_major", "col_major"]) for _ in range(3)]
+        corner = self.wrapped(self.index(replace(scope, uniform=True), 1), 3)
+        steps = idioms.tile_product(sides, layouts, factors, products, subcubes // self.cubes)
+        return Node(steps, corner)
 
     def edge_store(self, scope):
         """A store to an array that ends before the grid does."""
