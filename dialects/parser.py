@@ -18,10 +18,10 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import AttributeInvT, Operation, SSAValue
 from xdsl.irdl import IRDLOperation
-from xdsl.parser import AttrParser, Parser, UnresolvedOperand
+from xdsl.parser import AttrParser, Parser, ParserState, UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
-from xdsl.utils.lexer import Span
-from xdsl.utils.mlir_lexer import MLIRTokenKind, StringLiteral
+from xdsl.utils.lexer import Input, Span
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind, StringLiteral
 
 from cubelet.core.errors import Error, SourceLocation
 from cubelet.dialects.locations import location_attr
@@ -40,6 +40,11 @@ class Lines:
     def locate(self, position: int) -> SourceLocation:
         line = bisect_right(self.starts, position)
         return SourceLocation(self.name, line, position - self.starts[line - 1] + 1)
+
+
+class _Lexer(MLIRLexer):
+    # xDSL's pattern backtracks, and so takes exponential time over a string that is not closed.
+    _unescaped_characters_regex = re.compile(r'"(?:[^"\\\n\v\f]++|\\["nt\\]|\\[0-9A-Fa-f]{2})*+"')
 
 
 @dataclass
@@ -65,7 +70,8 @@ class LocatingParser(Parser):
             return super().to_type(parser, type)
 
     def __init__(self, context: Context, text: str, lines: Lines) -> None:
-        super().__init__(context, text, lines.name)
+        super().__init__(context, "")
+        self._parser_state = ParserState(_Lexer(Input(text, lines.name)))
         self.lines = lines
         self.between_ops = 0
         self.open_ops: list[int] = []

@@ -1,13 +1,14 @@
 """IR as a Graphviz graph, for any dialect."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
-from typing import IO
+from typing import IO, Any, cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
-from xdsl.ir import Block, Operation
+from xdsl.ir import Attribute, Block, Operation
 from xdsl.traits import SymbolTable
 from xdsl.utils.target import Target
 
@@ -41,17 +42,18 @@ def _label(*lines: str) -> str:
     return 'label="' + "".join(f"{line}\\l" for line in escaped) + '"'
 
 
+def _brief(attribute: Attribute) -> str:
+    if isinstance(text := getattr(attribute, "data", None), str) and text.isprintable():
+        return text
+    return re.sub(r"^#[\w.]+<(.*)>$", r"\1", str(attribute))
+
+
 def _describe(op: Operation) -> list[str]:
-    shown = {k: v for k, v in op.properties.items() if k != "operandSegmentSizes"}
-    if (value := getattr(op, "value", None)) is not None and "data" in shown:
-        return [op.name, str(value)]
-    texts = {key: getattr(attribute, "data", None) for key, attribute in shown.items()}
-    return [op.name] + [
-        f"{key} = {ascii(text)[1:-1] if not text.isprintable() else text}"
-        if isinstance(text, str)
-        else f"{key} = {shown[key]}"
-        for key, text in texts.items()
-    ]
+    if "data" in op.properties and hasattr(op, "value"):  # A constant, which is kept as bytes.
+        return [op.name, str(cast(Any, op).value)]
+    texts = {key: _brief(attribute) for key, attribute in op.properties.items()}
+    texts.pop("operandSegmentSizes", None)
+    return [op.name, *(f"{key} = {text}" for key, text in texts.items() if text != "{}")]
 
 
 def _block_title(block: Block) -> str:

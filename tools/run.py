@@ -20,16 +20,6 @@ from cubelet.tools.diagnostics import exit_status
 from cubelet.tools.options import add_input_arguments, read_input
 
 
-def call(program: Loaded, arguments: Sequence[Any], options: argparse.Namespace) -> dict[str, Any]:
-    """Launch or call the entry point, and give its `values.outcome`."""
-    entry = program.entry
-    if entry.cube_dim:
-        returned = program[options.count, entry.cube_dim, options.shared_bytes](*arguments)
-    else:
-        returned = program(*arguments)
-    return values.outcome(entry, arguments, returned)
-
-
 def _load(options: argparse.Namespace) -> Loaded:
     settings = {"interpret": options.interpret, "sanitize": options.sanitize}
     if options.file != "-":
@@ -59,7 +49,8 @@ def _run(options: argparse.Namespace) -> None:
         example = f"Give each as NAME=VALUE, such as {missing[0]}=[1,2,3] or {missing[0]}=zeros:8."
         raise Error(f"{entry.name} needs a value for {', '.join(missing)}", remedy=example)
     arguments = [values.read_value(each, given[each.name], rng) for each in entry.parameters]
-    found = call(program, arguments, options)
+    call = program[options.count, None, options.shared_bytes] if entry.cube_dim else program
+    found = values.outcome(entry, arguments, call(*arguments))
     if options.output:
         _save(options.output, found)
     else:

@@ -5,6 +5,7 @@ operands and its result. Where MLIR leaves a result undefined, the table's meani
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from xdsl.dialects import arith, math
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr
@@ -96,6 +97,7 @@ def _order_zeros(
 @PATTERNS.rule(arith.ConstantOp)
 def constant(op: arith.ConstantOp, builder: Builder) -> Sequence[SSAValue] | None:
     dtype, width = item_of(op.result)
+    numbers: list[Any]
     if isinstance(op.value, DenseIntOrFPElementsAttr):
         numbers = list(op.value.get_values())
     elif isinstance(op.value, IntegerAttr | FloatAttr):

@@ -151,8 +151,10 @@ def hoist_globals(module: ModuleOp) -> None:
 @PATTERNS.rule(memref.GetGlobalOp)
 def global_constant(op: memref.GetGlobalOp, builder: Builder) -> Sequence[SSAValue]:
     symbol, spec = SymbolTable.lookup_symbol(op, op.name_), spec_of(op.memref)
-    is_constant = isinstance(symbol, memref.GlobalOp) and symbol.constant is not None
-    if not is_constant or not isinstance(dense := symbol.initial_value, DenseIntOrFPElementsAttr):
+    dense = (
+        symbol.initial_value if isinstance(symbol, memref.GlobalOp) and symbol.constant else None
+    )
+    if not isinstance(dense, DenseIntOrFPElementsAttr):
         raise _fail(op, f"{op.name_} must be a constant memref.global with a value")
     count, stored = len(dense), U8 if spec.dtype is BOOL else spec.dtype
     if spec.shape != tuple(dense.get_shape()) or len(dense.data.data) != count * stored.size:

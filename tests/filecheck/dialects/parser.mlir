@@ -46,3 +46,8 @@ func.func @bound_from_its_own_body(%n: i64) {
 // -----
 
 // Valid: nothing but comments.
+
+// -----
+
+// expected-error @below {{before closing string literal}}
+kernel.print "a closing quote is missing here, and the text goes on for a good while after it
