@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr
 from xdsl.ir import Attribute, Operation
@@ -128,6 +128,8 @@ def _entries(module: ModuleOp) -> Iterator[Entry]:
         if isinstance(op, EntryOp):
             parameters = tuple(map(Parameter, op.parameter_names, types))
             yield Entry(name.data, "", parameters, cube_dim=op.cube_dim)
+        elif op.name == "ssa.func":
+            yield Entry(name.data, "", cast(Any, op).host_parameters)
         elif isinstance(signature, FunctionType) and len(types) == len(values) and _is_public(op):
             names = [value.name_hint or f"arg{value.index}" for value in values]
             yield Entry(name.data, "", tuple(map(Parameter, names, types)))

@@ -16,11 +16,12 @@ MISMATCH = "mismatch"
 class Program:
     """A linked artefact. Its code is unloaded once no variant of it is left."""
 
-    def __init__(self, artefact: Artefact) -> None:
+    def __init__(self, artefact: Artefact, declines: bool = False) -> None:
+        """With `declines`, a `MISMATCH` is not raised, but passes the call to the next variant."""
         self.entries = {entry.name: entry for entry in artefact.entries}
         self.library = runtime().link(artefact.object, [e.symbol for e in artefact.entries])
         sites = artefact.sites
-        sizes = [-1 if site.fault == MISMATCH else len(site.dtypes) for site in sites]
+        sizes = [-1 if declines and s.fault == MISMATCH else len(s.dtypes) for s in sites]
         self.site_sizes = struct.pack(f"{len(sizes)}q", *sizes)
         self.print_backlog = partial(reports.print_backlog, sites)
         self.describe_fault = partial(reports.describe_fault, sites)

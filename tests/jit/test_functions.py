@@ -117,6 +117,15 @@ np.digitize(x, [-1, 0, 1]), np.digitize(i, [3, 0, -3], True), np.interp(x, np.so
 np.isin(i, j), np.isin(x, [], invert=True), np.bincount(j), np.bincount(j, v, 20)
 np.histogram(x, 4), np.histogram(i, [-3, 0, 3], density=True), np.histogram(d, k, (0, 1), None, d)
 np.unique(i), np.unique(h), np.unique(q // 50, True, True, True)
+np.delete(x, k, 1), np.delete(u, -1), np.delete(x, j, 0), np.delete(x, slice(1, 9, 2)), x.flat[3:]
+np.insert(u, k, a), np.insert(x, 1, u, 1), np.insert(x, -1, 5, 0), np.resize(u, (k, 5))
+np.block([[x, s], [y, s]]), np.block([u, 1]), np.choose(abs(i) % 3, [x, v, a])
+np.piecewise(x, [x < 0, x > 1], [np.abs, 5, lambda z: z * 2]), np.apply_along_axis(np.sort, 1, t)
+np.diag_indices(k), np.diag_indices_from(s), np.triu_indices(len(x), 1), np.tril_indices(k, 0, 5)
+np.triu_indices_from(x), np.tril_indices_from(x, -1), np.cumulative_sum(u), np.cumulative_prod(u)
+np.linalg.solve(s, u), np.linalg.solve(s, x), np.linalg.inv(s), np.linalg.det(s)
+np.linalg.cholesky(np.eye(len(s)) * 9 + s + s.T), np.linalg.inv(s[:0, :0]), np.vecdot(t, v)
+np.linalg.det(s * 0), np.matvec(t, v)
 x[1], x[-1, k], x[:, None, 1:], t[..., ::-2], x[k:], x[:-k], x[99:], x[::-1, 3:0:-1], x[j[0]]
 x[j], x[:, [0, -1]], t[:, j, j % 2], t[0, :, j % 2], t[[0, 1], :, [1, 0]], x[j[:, None], [0, 1]]
 x[b], t[:, b], x[u > 0], x[u > 0, 1:], x[b] + y[b], x[b].mean(), x[j[0] : j[1]], v[-j[0] :: -1]
@@ -139,6 +148,7 @@ x.fill(a); np.copyto(y, v, where=b); np.fill_diagonal(s, k); i.sort(); np.nan_to
 np.put_along_axis(x, x.argmax(1)[:, None], 0, 1); y.T[0] *= 2; t.reshape(-1)[::3] = 0
 x.T.reshape(-1)[0] = 9; y[:, 1:].reshape(-1)[0] = 9; t[:, :, ::2].reshape(-1, 1)[0] = 9
 t[:, :, 0].reshape(-1)[1] = 9; t[:, :, 0].ravel()[2] = 9; x[1:].ravel()[0] = 9; y.flatten()[0] = 9
+np.put(x, j, [1, 2]); np.putmask(y, b, v); np.putmask(i, b, 0); t.flat[:: len(x) + 1] = a
 z = x.copy(); z += 1; y[...] = z; e = u[0]; e += 1; u[1] = e; s @= s; np.einsum("ii->i", s)[:] = 1
 """.strip().splitlines()
 
@@ -163,6 +173,9 @@ np.add(i, a, out=i)
 np.concatenate([x, p[:2].T[:, :1]])
 np.broadcast_to(v, x.shape).fill(0)
 np.zeros(-k)
+np.linalg.inv(s * 0)
+np.linalg.cholesky(-abs(s))
+np.delete(u, 99)
 1 / (k - k)
 math.sqrt(-a)
 math.log(float(-abs(u[0])))
@@ -206,7 +219,9 @@ def test_every_function_has_a_case():
 EDGES = [0, -0.0, 1, -1, 2, 0.5, -2.5, 3, 7, 100, -128, np.inf, -np.inf, np.nan]
 
 
-@pytest.mark.parametrize("name", sorted(ufuncs.SUPPORTED & {*dir(np)} - {"matmul"}))
+@pytest.mark.parametrize(
+    "name", sorted(ufuncs.SUPPORTED & {*dir(np)} - {"matmul", "matvec", "vecdot"})
+)
 def test_ufunc_on_edge_values(name):
     ufunc = getattr(np, name)
     jitted = cb.jit(lambda *inputs: ufunc(*inputs), interpret=True)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -133,22 +134,29 @@ def as_parts(arrays: Sequence[Array]) -> list[Any]:
     return [as_strided(lowest, ((high - low) // size,), (size,)).view(dtype), *numbers]
 
 
+@lru_cache(maxsize=256)
+def _structure_of_leaves(count: int, *keywords: str) -> trees.Structure:
+    return trees.flatten(((None,) * count, dict.fromkeys(keywords)), [])
+
+
 class Call:
     """The arguments of a call, as a structure and its leaves."""
 
+    __slots__ = ("given", "is_flat", "leaves", "structure")
+
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        found: list[Any] = []
-        self.structure = trees.flatten((args, kwargs), found)
+        self.leaves = found = [*args, *kwargs.values()]
+        if _AS_THEY_ARE.issuperset(map(type, found)):
+            self.structure = _structure_of_leaves(len(args), *kwargs)
+        else:
+            self.structure = trees.flatten((args, kwargs), found := [])
+            self.leaves = [x if type(x) in _AS_THEY_ARE else as_leaf(x) for x in found]
         if len(found) > MAX_LEAVES:
             raise ArgumentError(
                 f"the arguments hold more than {MAX_LEAVES} values",
                 remedy="Pass a long list of numbers as an array.",
             )
-        self.leaves = [x if type(x) in _AS_THEY_ARE else as_leaf(x) for x in found]
-        self.is_flat = (
-            not kwargs
-            and len(args) == len(self.leaves)
-            and all(map(operator.is_, args, self.leaves))
-        )
+        is_positional = not kwargs and len(args) == len(found)
+        self.is_flat = is_positional and all(map(operator.is_, args, self.leaves))
         """Whether the launcher can take the arguments just as they came."""
         self.given = self.leaves if self.is_flat else [self.structure, *self.leaves]

@@ -159,25 +159,28 @@ class Jit:
     def _candidates(self, kind: _Kind, call: Call, captured: Capture) -> Iterator[Version]:
         """The versions for this kind of call, and after them a new one, which cannot decline."""
         tried: list[Version] = []
-        key = None
-        if not kind.settings.interpret and not captured.opaque:
-            key = cache.make_key(runnable_target(kind.settings.cpu), "jit", kind, self.options)
         while True:
             with cache.COMPILE_LOCK:
                 if kind not in self._versions:
-                    stored = (key and cache.load(key)) or ()
+                    stored = cache.load(key) if (key := self._key(kind, captured)) else None
                     self._versions[kind] = [
-                        NativeVersion(each, dict(kind.sharing)) for each in stored
+                        NativeVersion(each, dict(kind.sharing)) for each in stored or ()
                     ]
                     self._pinned[kind] = captured.opaque
                 untried = [each for each in self._versions[kind] if each not in tried]
                 if not untried:
-                    new = self._compile(kind, call, captured, key)
+                    new = self._compile(kind, call, captured)
                     break
             yield from untried
             tried += untried
         yield new
         raise AssertionError("a version has declined the call that it was traced for")
+
+    def _key(self, kind: _Kind, captured: Capture) -> str | None:
+        """Where the disk cache keeps such versions, if it can."""
+        if kind.settings.interpret or captured.opaque:
+            return None
+        return cache.make_key(runnable_target(kind.settings.cpu), "jit", kind, self.options)
 
     def _trace(
         self, call: Call, captured: Capture, sharing: dict[int, Sharing], earlier: list[Version]
@@ -192,7 +195,7 @@ class Jit:
     def _generality(self, earlier: list[Version], inputs: list[Any]) -> Generality:
         return choose_generality([version.plan.shapes for version in earlier], inputs)
 
-    def _compile(self, kind: _Kind, call: Call, captured: Capture, key: str | None) -> Version:
+    def _compile(self, kind: _Kind, call: Call, captured: Capture) -> Version:
         from cubelet.frontends.numpy import compiling
 
         versions, sharing = self._versions[kind], dict(kind.sharing)
@@ -204,7 +207,7 @@ class Jit:
             version = NativeVersion(
                 compiled := compiling.compile_recording(recording, kind.settings), sharing
             )
-            if key:
+            if key := self._key(kind, captured):
                 _store(key, compiled)
         self.compiles.append(self._reason(kind))
         versions.append(version)

@@ -11,7 +11,7 @@ from cubelet.core import dtypes
 from cubelet.core.dtypes import BOOL, F32, I64, U8, U64, DType
 from cubelet.core.scalar_ops import SCALAR_OPS
 from cubelet.dialects import ssa
-from cubelet.dialects.ssa import composites
+from cubelet.dialects.ssa import composites, views
 from cubelet.frontends.numpy.conversions import as_operand, dtype_for, tensor_of, weak_kind
 from cubelet.frontends.numpy.trace import Trace, current
 from cubelet.frontends.numpy.values import Array, Number, new_result
@@ -122,6 +122,11 @@ def _modf(b: Trace, x: SSAValue) -> tuple[SSAValue, ...]:
     return b.compute("copysign", part, x), whole
 
 
+def _vector_product(b: Trace, x: SSAValue, y: SSAValue) -> SSAValue:
+    products = multiply_matrices(b, views.expand_dims(b, x, [-2]), views.expand_dims(b, y, [-1]))
+    return b.reshape(products, b.shape(products)[:-2])
+
+
 def _scaled(factor: float) -> Rule:
     return _in_f32(lambda b, x: b.compute("mul", x, factor))
 
@@ -145,6 +150,8 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("rad2deg", "degrees"), _scaled(180 / math.pi)),
     "expit": composites.sigmoid,
     "matmul": lambda b, x, y: multiply_matrices(b, x, y),
+    "vecdot": _vector_product,
+    "matvec": lambda b, x, y: _vector_product(b, x, views.expand_dims(b, y, [-2])),
 }
 SUPPORTED = frozenset({*_ROWS, *_COMPARISONS, *RULES})
 

@@ -120,6 +120,7 @@ class Array(Traced, NDArrayOperatorsMixin):
 
     T = property(delegate("transpose"))
     mT = property(delegate("matrix_transpose"))
+    flat = property(delegate("flat"))
     real = property(delegate("real"))
     imag = property(delegate("imag"))
     __getitem__ = delegate("__getitem__")

@@ -79,7 +79,7 @@ class InterpretedVersion(Version):
 class NativeVersion(Version):
     def __init__(self, compiled: Compiled, sharing: dict[int, Sharing]) -> None:
         super().__init__(compiled.plan, sharing)
-        self.program = Program(compiled.artefact)
+        self.program = Program(compiled.artefact, declines=True)
         self.entry = self.program.entries[compiled.entry]
         self.weights = compiled.weights
 

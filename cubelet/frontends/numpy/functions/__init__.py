@@ -2,6 +2,7 @@
 
 from cubelet.frontends.numpy.functions import (
     creation,
+    editing,
     einsum,
     elementwise,
     joining,
@@ -9,5 +10,6 @@ from cubelet.frontends.numpy.functions import (
     reductions,
     searching,
     shapes,
+    solving,
     statistics,
 )

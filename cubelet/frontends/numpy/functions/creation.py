@@ -181,7 +181,7 @@ def logspace(
     return as_array(np.power(base, linspace(start, stop, num, endpoint)), dtype)
 
 
-def _offsets(rows: Any, columns: Any) -> Array:
+def offsets(rows: Any, columns: Any) -> Array:
     """For each element of a matrix, which diagonal it is on."""
     b = current()
     shape = shape_of((rows, rows if columns is None else columns))
@@ -190,16 +190,16 @@ def _offsets(rows: Any, columns: Any) -> Array:
 
 @implements("eye")
 def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Array:
-    return (_offsets(N, M) == k).astype(np.dtype(dtype))
+    return (offsets(N, M) == k).astype(np.dtype(dtype))
 
 
 implements("identity")(lambda n, dtype=None: eye(n, dtype=dtype))
-implements("tri")(lambda N, M=None, k=0, dtype=float: (_offsets(N, M) <= k).astype(np.dtype(dtype)))
+implements("tri")(lambda N, M=None, k=0, dtype=float: (offsets(N, M) <= k).astype(np.dtype(dtype)))
 
 
 def _triangle(m: Any, k: Any, side: np.ufunc) -> Array:
     m = as_array(m)
-    return where(side(_offsets(m.shape[-min(m.ndim, 2)], m.shape[-1]), k), m, m.dtype.type(0))
+    return where(side(offsets(m.shape[-min(m.ndim, 2)], m.shape[-1]), k), m, m.dtype.type(0))
 
 
 implements("tril")(lambda m, k=0: _triangle(m, k, np.less_equal))

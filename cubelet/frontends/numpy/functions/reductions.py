@@ -130,6 +130,7 @@ def _define_total(name: str, ufunc: np.ufunc) -> None:
 
     implements(name, method=True)(total)
     implements(f"cum{name}", method=True)(running)
+    implements(f"cumulative_{name}")(lambda x, *, axis=None, dtype=None: running(x, axis, dtype))
     implements(f"nan{name}")(ignoring_nan(total))
     implements(f"nancum{name}")(ignoring_nan(running))
 

@@ -27,13 +27,13 @@ from cubelet.frontends.numpy.locations import unsupported
 from cubelet.frontends.numpy.values import Array, new_array, new_result
 
 
-def _on_axis(a: Any, axis: Any) -> tuple[Array, int]:
+def on_axis(a: Any, axis: Any) -> tuple[Array, int]:
     """None stands for the flattened array."""
     a = as_array(a)
     return (shapes.ravel(a), 0) if axis is None or not a.ndim else (a, axis_of(axis, a.ndim))
 
 
-def _integers(indices: Any) -> Array:
+def integers(indices: Any) -> Array:
     is_empty = isinstance(indices, list | tuple) and not indices
     if (indices := as_array(indices, np.intp if is_empty else None)).place.dtype.is_float:
         raise TypeError(f"indices must be integers, not {indices.dtype}")
@@ -42,14 +42,14 @@ def _integers(indices: Any) -> Array:
 
 @implements("take", method=True)
 def take(a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Array:
-    (a, axis), indices = _on_axis(a, axis), _integers(indices)
+    (a, axis), indices = on_axis(a, axis), integers(indices)
     if mode != "raise":
         indices = indices % a.shape[axis] if mode == "wrap" else indices.clip(0, a.shape[axis] - 1)
     return new_result(a.trace, indexing.take(a.trace, a.read(), indices.read(), axis))
 
 
 def _along_axis(a: Array, indices: Any, axis: int) -> tuple[Array, ...]:
-    if (indices := _integers(indices)).ndim != a.ndim:
+    if (indices := integers(indices)).ndim != a.ndim:
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
     spread = [[0 if other == each else None for other in range(a.ndim)] for each in range(a.ndim)]
     own = [shapes.with_axes(positions(n), axes) for n, axes in zip(a.shape, spread, strict=True)]
@@ -58,7 +58,7 @@ def _along_axis(a: Array, indices: Any, axis: int) -> tuple[Array, ...]:
 
 @implements("take_along_axis")
 def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Array:
-    a, axis = _on_axis(arr, axis)
+    a, axis = on_axis(arr, axis)
     return a[_along_axis(a, indices, axis)]
 
 
@@ -90,7 +90,7 @@ implements("compress")(lambda condition, a, axis=None: take(a, nonzero(condition
 
 @implements("unravel_index")
 def unravel_index(indices: Any, shape: Any) -> tuple[Array, ...]:
-    flat, extents = _integers(indices), [extent_of(n) for n in items_of(shape)]
+    flat, extents = integers(indices), [extent_of(n) for n in items_of(shape)]
     b = flat.trace
     inside = ((flat >= 0) & (flat < full(shape, 0).size)).all()
     b.ensure(inside.read(), ValueError, "an index is out of bounds for the shape")
@@ -102,14 +102,14 @@ def argsort(
     a: Any, axis: Any = -1, kind: str | None = None, *, stable: bool | None = None
 ) -> Array:
     """Always stable, which is one of the orders that any `kind` may give."""
-    a, axis = _on_axis(a, axis)
+    a, axis = on_axis(a, axis)
     keys = tensor_of(a, U8 if a.place.dtype is BOOL else None)
     return new_array(a.trace, a.trace.apply("argsort", keys, axis=axis), is_dense=True)
 
 
 @implements("sort")
 def sort(a: Any, axis: Any = -1, kind: str | None = None, *, stable: bool | None = None) -> Array:
-    a, axis = _on_axis(a, axis)
+    a, axis = on_axis(a, axis)
     return new_array(
         a.trace, indexing.take_along_axis(a.trace, a.read(), argsort(a, axis).read(), axis)
     )
@@ -173,7 +173,7 @@ def isin(
 
 @implements("bincount")
 def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Array:
-    x = _integers(x)
+    x = integers(x)
     x.trace.ensure(
         (x >= 0).all().read(), ValueError, "'list' argument must have no negative elements"
     )
