@@ -416,3 +416,44 @@ func.func @f(%shared: !variable.array<4xf32, shared>) {
   kernel.release %shared : !variable.array<4xf32, shared>
   func.return
 }
+
+// -----
+
+kernel.func @k() cube_dim [8] {
+  // expected-error @below {{the lanes must be three powers of two, and at most 64 in all}}
+  kernel.units [0, 0, 0] to [8, 1, 1] lanes [3, 1, 1] {
+  }
+  kernel.return
+}
+
+// -----
+
+func.func @f(%x: !variable.array<?xf32, input>) {
+  // expected-error @below {{it copies a dense vector to an output array of the same type}}
+  kernel.copy %x to %x : !variable.array<?xf32, input>, !variable.array<?xf32, input>
+  func.return
+}
+
+// -----
+
+func.func @f() {
+  // expected-error @below {{@absent is not a function}}
+  kernel.fork [@absent]() : () -> ()
+  func.return
+}
+
+// -----
+
+func.func private @f() {
+  // expected-error @below {{@f must be public}}
+  kernel.fork [@f]() : () -> ()
+  func.return
+}
+
+// -----
+
+func.func @f(%x: f32) {
+  // expected-error @below {{the operands and results must match those of the functions}}
+  kernel.fork [@f]() : () -> ()
+  func.return
+}

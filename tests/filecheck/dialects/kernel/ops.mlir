@@ -125,7 +125,7 @@ kernel.func @"größe"(%x: f32, %i: i64, %ok: i1) cube_dim [1] names ["Δx", "i"
 // -----
 
 kernel.func @fill(%y: !variable.array<?xui8, output, strided>, %v: f32) cube_dim [256] {
-  kernel.units [0, 0, 0] to [128, 1, 1] {
+  kernel.units [0, 0, 0] to [128, 1, 1] lanes [32, 1, 1] {
     %n = kernel.unary neg %v : f32
   }
   kernel.units [128, 0, 0] to [256, 1, 1] {
@@ -144,7 +144,7 @@ func.func @host(%n: i64, %v: f32) {
 }
 
 // CHECK:      kernel.func @fill(%y: !variable.array<?xui8, output, strided>, %v: f32) cube_dim [256, 1, 1] {
-// CHECK-NEXT:   kernel.units [0, 0, 0] to [128, 1, 1] {
+// CHECK-NEXT:   kernel.units [0, 0, 0] to [128, 1, 1] lanes [32, 1, 1] {
 // CHECK-NEXT:     %n = kernel.unary neg %v : f32
 // CHECK-NEXT:   }
 // CHECK-NEXT:   kernel.units [128, 0, 0] to [256, 1, 1] {
@@ -159,5 +159,27 @@ func.func @host(%n: i64, %v: f32) {
 // CHECK-NEXT:   kernel.launch @fill[%n, %n, %n] shared %n (%block, %v : !variable.array<?xui8, output>, f32)
 // CHECK-NEXT:   kernel.launch @nothing[%n, %n, %n]
 // CHECK-NEXT:   kernel.release %block : !variable.array<?xui8, output>
+// CHECK-NEXT:   func.return
+// CHECK-NEXT: }
+
+// -----
+
+func.func @same(%x: f32) -> f32 {
+  func.return %x : f32
+}
+func.func @effects(%x: !variable.array<?xf32, input>, %y: !variable.array<?xf32, output>, %v: f32) {
+  kernel.copy %x to %y : !variable.array<?xf32, input>, !variable.array<?xf32, output>
+  %now = kernel.clock
+  %a, %b = kernel.fork [@same, @same](%v, %v) : (f32, f32) -> (f32, f32)
+  func.return
+}
+
+// CHECK:      func.func @same(%x: f32) -> f32 {
+// CHECK-NEXT:   func.return %x : f32
+// CHECK-NEXT: }
+// CHECK:      func.func @effects(%x: !variable.array<?xf32, input>, %y: !variable.array<?xf32, output>, %v: f32) {
+// CHECK-NEXT:   kernel.copy %x to %y : !variable.array<?xf32, input>, !variable.array<?xf32, output>
+// CHECK-NEXT:   %now = kernel.clock
+// CHECK-NEXT:   %a, %b = kernel.fork [@same, @same](%v, %v) : (f32, f32) -> (f32, f32)
 // CHECK-NEXT:   func.return
 // CHECK-NEXT: }

@@ -127,6 +127,7 @@ kernel.func @memory(%x: !array, %i: i64) cube_dim [1] {
   variable.write %x[%i] flat, %run : !array, vector<4xi32>
   %seen = variable.atomic load %x[%i] flat : !array -> i32
   %old = variable.atomic compare_and_swap %x[%i, %i] (%v, %seen : i32, i32) : !array -> i32
+  variable.prefetch %x[%i] : !array
   %n = variable.shape %x, 1 : !array
   %s = variable.stride %x, 0 : !array
   %columns = variable.slice %x[%i to %n] axis 1 : !array -> !variable.array<?x?xi32, output, rows>
@@ -142,6 +143,7 @@ kernel.func @memory(%x: !array, %i: i64) cube_dim [1] {
 // CHECK-NEXT:   variable.write %x[%i] flat, %run : !variable.array<?x?xi32, output>, vector<4xi32>
 // CHECK-NEXT:   %seen = variable.atomic load %x[%i] flat : !variable.array<?x?xi32, output> -> i32
 // CHECK-NEXT:   %old = variable.atomic compare_and_swap %x[%i, %i] (%v, %seen : i32, i32) : !variable.array<?x?xi32, output> -> i32
+// CHECK-NEXT:   variable.prefetch %x[%i] : !variable.array<?x?xi32, output>
 // CHECK-NEXT:   %n = variable.shape %x, 1 : !variable.array<?x?xi32, output>
 // CHECK-NEXT:   %s = variable.stride %x, 0 : !variable.array<?x?xi32, output>
 // CHECK-NEXT:   %columns = variable.slice %x[%i to %n] axis 1 : !variable.array<?x?xi32, output> -> !variable.array<?x?xi32, output, rows>
