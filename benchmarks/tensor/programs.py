@@ -53,18 +53,28 @@ class Row:
     shapes: tuple[tuple[int, ...], ...]
     weights: int = 0
     """How many of the last inputs never change, so that a system may prepare them."""
+    dtypes: tuple[str, ...] = ()
+    """Of the inputs, if not f32."""
 
     @property
     def name(self):
         return self.program.__name__
 
     def inputs(self):
-        """Uniform in [-2, 2), which is much quicker to draw than a normal distribution."""
+        """Floats are uniform in [-2, 2), and integers in [0, 30000) before they wrap."""
         rng = np.random.default_rng(0)
-        return [rng.random(shape, np.float32) * 4 - 2 for shape in self.shapes]
+        dtypes = map(np.dtype, self.dtypes or ["f4"] * len(self.shapes))
+        return [
+            rng.random(shape, dtype) * 4 - 2
+            if dtype.kind == "f"
+            else rng.integers(30_000, size=shape).astype(dtype)
+            for shape, dtype in zip(self.shapes, dtypes, strict=True)
+        ]
 
     def expected(self):
-        return self.program(*(x.astype(np.float64) for x in self.inputs()))
+        return self.program(
+            *(x.astype(np.float64) if x.dtype.kind == "f" else x for x in self.inputs())
+        )
 
 
 def _squares(program, matrices=1, vectors=0):

@@ -93,8 +93,12 @@ class Emitter(FoldingBuilder):
         for need in term.needs:
             self.symbols[need.data[0]] = self.term(need)
 
-    def store(self, target: Term, value: SSAValue) -> None:
-        self.write(value, self.buffers[target.data].array, self.offset(target), flat=True)
+    def store(self, target: Term, value: SSAValue, streaming: bool = False) -> None:
+        array = self.buffers[target.data].array
+        self.write(value, array, self.offset(target), flat=True, streaming=streaming)
+
+    def prefetch(self, buffer: Buffer, offset: Dim) -> None:
+        self.emit(variable.PrefetchOp, (buffer.array, self.dim(buffer.base + offset)))
 
     def term(self, term: Term) -> SSAValue:
         return self.once(term, lambda: self._evaluate(term))
@@ -129,6 +133,17 @@ class Emitter(FoldingBuilder):
         with self.otherwise(branch):
             self.set(cell, self.term(term.operands[1]))
         return self.get(cell)
+
+    def either(
+        self, condition: SSAValue, first: Callable[[], object], second: Callable[[], object]
+    ) -> None:
+        if (truth := self.integer(condition)) is not None:
+            (first if truth else second)()
+            return
+        with self.when(condition) as branch:
+            first()
+        with self.otherwise(branch):
+            second()
 
     def _check(self, index: SSAValue, extent: SSAValue, axis: int) -> SSAValue:
         is_negative = self.compute("lt", index, self.constant(0))

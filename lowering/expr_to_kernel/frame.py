@@ -1,22 +1,29 @@
 """What the code of each stage knows of the kernel around it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+
+from xdsl.ir import SSAValue
 
 from cubelet.core import dims
 from cubelet.core.abi import ALIGNMENT
 from cubelet.core.arrays import ArraySpec
 from cubelet.core.dims import Dim
-from cubelet.core.dtypes import DType
+from cubelet.core.dtypes import BOOL, DType
 from cubelet.core.target import Target
 from cubelet.dialects import variable
+from cubelet.dialects.ssa import spec_of
 from cubelet.dialects.storage_types import array_type
 from cubelet.lowering.expr_to_kernel.emitter import Buffer, Emitter, Span
 from cubelet.lowering.expr_to_kernel.stages import ROW, Stage, Store
 from cubelet.passes.expr.estimate import Estimator
 from cubelet.passes.expr.positions import Axis
+from cubelet.passes.expr.terms import Term, stride_of
 
 FIRST, END = dims.symbol("#first"), dims.symbol("#end")
 """The rows that the cube is taking through its stages."""
+SLOT = dims.symbol("#slot")
+UNCACHED_BYTES = 1 << 24
+"""A tensor of this size has left the last cache before anything can read it again."""
 
 
 class Frame:
@@ -28,11 +35,14 @@ class Frame:
         self.height: Dim = 1
         self.step: Dim = 1
         """The most rows that go through the stages together."""
+        self.has_one_stage = False
         self.overwrites = False
         """Whether a result takes the memory of an operand, so that no point may be repeated."""
+        self.prefetched: list[tuple[Term, Dim]] = []
+        """What the first stage reads of large tensors, each with the distance to the next step's."""
         self.rows = Span(ROW, FIRST, END)
-        self.panels: tuple[Dim, Dim] | None = None
-        """The panels of a product's columns that this cube takes, if not all."""
+        self.panels: tuple[Dim, Dim, Dim] | None = None
+        """If cubes share a product's columns: this one's first and end panel, and the most."""
 
     def on_host(self, name: str, value: Dim) -> Dim:
         """A parameter for `value`, so that cubes need not divide for themselves."""
@@ -48,6 +58,59 @@ class Frame:
         self.scratch_bytes += lines * ALIGNMENT
         type = array_type(ArraySpec(dtype, (None,), "shared"))
         return Buffer(self.emit.pure(variable.SharedMemoryOp, (), type), start)
+
+    def sweep(self, span: Span, body: Callable[[SSAValue], object], shift: Dim = 0) -> None:
+        """Share out a span among the lanes, in whole vectors if it has one and points may repeat.
+
+        The vectors at its ends then overlap their neighbours. The others begin `shift` short of a
+        multiple of the lanes, which the argument of `body` tells. `SLOT` counts the lanes' turns.
+        """
+        emit, (name, start, stop), lanes = self.emit, span, self.emit.lanes
+        here = dims.symbol(f"{name}.")
+
+        def whole() -> None:
+            with emit.count(Span(here.text, start - shift, stop), lanes):
+                origin = emit.dim(here)
+                if shift != 0:
+                    origin = emit.compute("max", origin, emit.dim(start))
+                if shift != 0 or (stop - start) % lanes != 0:
+                    origin = emit.compute("min", origin, emit.dim(stop - lanes))
+                slot = emit.compute("add", emit.dim(here - start), emit.lane())
+                with (
+                    emit.define(name, emit.compute("add", origin, emit.lane())),
+                    emit.define(SLOT.text, slot),
+                ):
+                    body(emit.compute("eq", origin, emit.dim(here)))
+
+        def part() -> None:
+            place = emit.compute("add", emit.dim(start), emit.lane())
+            with emit.when(emit.compute("lt", place, emit.dim(stop))):
+                with emit.define(name, place), emit.define(SLOT.text, emit.lane()):
+                    body(emit.constant(False, BOOL))
+
+        if self.overwrites:
+            with emit.spread(span), emit.define(SLOT.text, emit.dim(dims.symbol(name) - start)):
+                body(emit.constant(False, BOOL))
+            return
+        # With one stage, a cube may also repeat some rows of the cube before it.
+        length = self.height if span is self.rows and self.has_one_stage else stop - start
+        emit.either(emit.compute("ge", emit.dim(length), emit.constant(lanes)), whole, part)
+
+    def may_be_uncached(self, access: Term) -> bool:
+        size = spec_of(access.data).size * access.dtype.size
+        return self.estimate(size) * (1 if isinstance(size, int) else 64) >= UNCACHED_BYTES
+
+    def prefetch_next_rows(self, axis: str) -> None:
+        """In a loop along `axis`, ask for the same part of the rows of the next step."""
+        emit = self.emit
+        for load, distance in self.prefetched:
+            if stride_of(load.places[0], axis) == 1 and all(
+                name[0] != "#" or name in emit.axes for name in load.symbols
+            ):
+                origin = emit.compute("sub", emit.offset(load), emit.lane())
+                for line in range(0, emit.lanes, ALIGNMENT // load.dtype.size):
+                    ahead = emit.compute("add", origin, emit.dim(distance + line))
+                    emit.emit(variable.PrefetchOp, (emit.buffers[load.data].array, ahead))
 
     def kept_spans(self, stage: Stage) -> list[Span]:
         """The loops over the stage's points in these rows, with the vector axis innermost."""

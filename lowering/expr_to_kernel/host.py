@@ -21,6 +21,7 @@ from cubelet.dialects.ssa import spec_of
 from cubelet.dialects.storage_types import ArrayType, array_type
 from cubelet.dialects.types import INDEX_TYPE, ir_type
 from cubelet.lowering.expr_to_kernel.constants import weight_of
+from cubelet.lowering.expr_to_kernel.effects import EFFECTS
 from cubelet.lowering.expr_to_kernel.emitter import Buffer, Emitter
 from cubelet.lowering.expr_to_kernel.kernels import Kernel, flat_type
 from cubelet.lowering.expr_to_kernel.stages import nests_of
@@ -98,7 +99,8 @@ class HostBuilder:
             if layout == "scalar":
                 self.values[value] = self.parameter(name, ir_type(dtype))
                 continue
-            space = "output" if value.index in function.updates else "input"
+            space = "output" if value.index in function.updates or layout == "memory" else "input"
+            layout = "dense" if layout == "memory" else layout
             array = self.parameter(
                 name, array_type(ArraySpec(dtype, (None,) * len(shape), space, layout))
             )
@@ -121,7 +123,9 @@ class HostBuilder:
             else:
                 self.values[value] = array
 
-    def check_shape(self, name: str, array: SSAValue, shape: Shape) -> None:
+    def check_shape(
+        self, name: str, array: SSAValue, shape: Shape, fault: str = "mismatch"
+    ) -> None:
         emit = self.emit
         given = [
             emit.pure(variable.ShapeOp, (array,), INDEX_TYPE, _axis(i)) for i in range(len(shape))
@@ -133,9 +137,7 @@ class HostBuilder:
         if matches not in emit.constants:
             start = messages.literal(f"'{name}' must have the shape {list(shape)}")
             shown = given[:MAX_MESSAGE_VALUES]
-            emit.require(
-                matches, "mismatch", f"{start}, not [{', '.join(['{}'] * len(shown))}]", *shown
-            )
+            emit.require(matches, fault, f"{start}, not [{', '.join(['{}'] * len(shown))}]", *shown)
 
     def own_symbols(self, block: Block) -> dict[str, tuple[int, int]]:
         """The symbols that a block's arguments define, each with an argument and an axis."""
@@ -231,6 +233,8 @@ class HostBuilder:
             emit.symbols[op.symbol.data] = size = self.value(op.source)
             message = "an extent or a position cannot be negative, but is {}"
             emit.require(emit.compute("ge", size, emit.constant(0)), "value", message, size)
+        elif type(op) in EFFECTS:
+            EFFECTS[type(op)](self, op)
         elif isinstance(op, ssa.CheckOp):
             emit.emit(kernel.AssertOp, [self.value(x) for x in op.operands], (), op.properties)
         taken = {op.operands[place] for place in overwritten_by(op).values()}

@@ -14,20 +14,22 @@ from cubelet.core.target import Target
 from cubelet.dialects import kernel
 from cubelet.dialects.attributes import string
 from cubelet.dialects.expr import GroupOp
-from cubelet.dialects.ssa import spec_of
+from cubelet.dialects.ssa import TensorSpec, spec_of
 from cubelet.dialects.storage_types import array_type
 from cubelet.dialects.types import INDEX_TYPE, ir_type
 from cubelet.lowering.expr_to_kernel.emitter import Buffer, Emitter, Span
 from cubelet.lowering.expr_to_kernel.frame import END, FIRST, Frame
-from cubelet.lowering.expr_to_kernel.lanes import choose_lanes
+from cubelet.lowering.expr_to_kernel.lanes import choose_lanes, work_of
 from cubelet.lowering.expr_to_kernel.maps import emit_map
 from cubelet.lowering.expr_to_kernel.products import emit_product
 from cubelet.lowering.expr_to_kernel.reductions import emit_reduction
 from cubelet.lowering.expr_to_kernel.sequences import emit_argsort, emit_scan, emit_scatter
 from cubelet.lowering.expr_to_kernel.stages import BATCH, ROW, Stage, Stages
 from cubelet.lowering.expr_to_kernel.tiling import choose_tiling
+from cubelet.lowering.expr_to_kernel.transposes import SIDE, emit_transpose, is_transpose
 from cubelet.passes.expr.estimate import Estimator
 from cubelet.passes.expr.nests import layout_of
+from cubelet.passes.expr.terms import Term, stride_of
 
 _EMITTERS = {
     "reduce": emit_reduction,
@@ -68,7 +70,9 @@ class _KernelBuilder:
         self.group, self.plan = group, Stages(group)
         lanes = choose_lanes(self.plan.stages, self.plan.height, target, estimate)
         self.tiling = choose_tiling(self.plan, lanes, target, estimate)
-        self.op = kernel.FuncOp.declare(name, (), (lanes, 1, 1), lanes, checked=False)
+        self.is_transpose = is_transpose(self.plan, estimate)
+        cube_dim = (SIDE, SIDE, 1) if self.is_transpose else (lanes, 1, 1)
+        self.op = kernel.FuncOp.declare(name, (), cube_dim, cube_dim[0], checked=False)
         self.op.location = group.location
         self.names: list[str] = []
         self.integers: list[Dim] = []
@@ -131,29 +135,58 @@ class _KernelBuilder:
                 yield
 
     def build(self) -> Kernel:
+        counts = emit_transpose(self.frame, self.plan) if self.is_transpose else self.emit_rows()
+        self.emit.emit(kernel.ReturnOp)
+        self.op.names = ArrayAttr(map(string, self.names))
+        return Kernel(self.op, self.integers, counts, self.frame.scratch_bytes)
+
+    def emit_rows(self) -> tuple[Dim, Dim, Dim]:
+        """Gives the counts of cubes."""
         plan, tiling, frame, emit = self.plan, self.tiling, self.frame, self.emit
         frame.height, frame.step = plan.height, frame.on_host("step", tiling.step)
+        frame.has_one_stage = len(plan.stages) == 1
         *rows, count_y = self.share(1, plan.height, tiling.rows)
         *batches, count_z = self.share(2, plan.batches or 0, tiling.batches)
         count_x = 1
         if tiling.panels is not None:
             panels = dims.ceil_div(plan.stages[-1].inner[0].extent, emit.lanes)
             first, end, count_x = self.share(0, panels, tiling.panels)
-            frame.panels = first, end
+            frame.panels = first, end, tiling.panels
         with emit.count(Span(BATCH, *batches)), self.steps(*rows):
-            first_row = dims.symbol(BATCH) * plan.height + frame.rows.start
-            for node in plan.scratch:
-                width = dims.exact_div(node.spec.size, plan.rows) or 0
-                array, base = frame.reserve(node.spec.dtype, frame.step * width)
-                emit.buffers[node.result] = Buffer(array, base - first_row * width)
+            self.place_scratch()
             for stage in plan.stages:
                 emit.location = stage.node.location
+                frame.prefetched = self.to_prefetch(stage)
                 with emit.scope():
                     self.emit_stage(stage)
                 emit.meet()
-        emit.emit(kernel.ReturnOp)
-        self.op.names = ArrayAttr(map(string, self.names))
-        return Kernel(self.op, self.integers, (count_x, count_y, count_z), frame.scratch_bytes)
+        return count_x, count_y, count_z
+
+    def place_scratch(self) -> None:
+        """Each kept node gets a window on its rows, which a node like it may have had before."""
+        plan, frame = self.plan, self.frame
+        first_row = dims.symbol(BATCH) * plan.height + frame.rows.start
+        windows: list[tuple[TensorSpec, Buffer, int]] = []
+        for node, (first, last) in plan.scratch.items():
+            row = TensorSpec(node.spec.dtype, (dims.exact_div(node.spec.size, plan.rows) or 0,))
+            free = next((each for each in windows if each[0] == row and each[2] < first), None)
+            buffer = free[1] if free else frame.reserve(row.dtype, frame.step * row.size)
+            windows = [*(each for each in windows if each is not free), (row, buffer, last)]
+            self.emit.buffers[node.result] = buffer._replace(
+                base=buffer.base - first_row * row.size
+            )
+
+    def to_prefetch(self, stage: Stage) -> list[tuple[Term, Dim]]:
+        """While the costliest of the later stages computes, memory would otherwise stand idle."""
+        frame, (first, *later) = self.frame, self.plan.stages
+        alike = [each for each in later if each.points == first.points and each.kind != "matmul"]
+        if stage is not max(alike, key=work_of, default=None):
+            return []
+        loads = [term for term in first.terms if term.kind == "load" and not term.needs]
+        strides = {
+            load: stride_of(load.places[0], ROW) for load in loads if frame.may_be_uncached(load)
+        }
+        return [(load, stride * frame.step) for load, stride in strides.items() if stride]
 
     def emit_stage(self, stage: Stage) -> None:
         """Without a vector axis all lanes do the same, which is harmless unless they overwrite."""

@@ -1,11 +1,16 @@
 """Stages that compute each element on its own."""
 
 from collections.abc import Sequence
+from functools import partial
+
+from xdsl.ir import SSAValue
 
 from cubelet.core import dims
 from cubelet.core.dims import Dim
+from cubelet.dialects.expr import node_of
+from cubelet.dialects.ssa import spec_of
 from cubelet.lowering.expr_to_kernel.emitter import Span
-from cubelet.lowering.expr_to_kernel.frame import Frame
+from cubelet.lowering.expr_to_kernel.frame import UNCACHED_BYTES, Frame
 from cubelet.lowering.expr_to_kernel.stages import Stage, Store
 from cubelet.passes.expr.terms import Term, Terms, stride_of, walk
 
@@ -25,8 +30,11 @@ def _emit_run(
     emit, roots = frame.emit, [store.value for store in stores]
     choice = next((term for term in walk(roots) if _edges(term, span.name)), None)
     if choice is None or pieces < 2:
-        with emit.nest([span], vector, roots):
-            frame.store_all(stores)
+        if span.name == vector:
+            _emit_vectors(frame, span, stores)
+        else:
+            with emit.nest([span], vector, roots):
+                frame.store_all(stores)
         return
     edges = _edges(choice, span.name)
     low, high = span.start, span.stop
@@ -59,6 +67,45 @@ def _emit_run(
             _emit_run(
                 frame, Span(span.name, start, stop), along, simpler, terms, pieces // len(parts)
             )
+
+
+def _emit_vectors(frame: Frame, span: Span, stores: Sequence[Store]) -> None:
+    emit, name = frame.emit, span.name
+    streamed = [store.target for store in stores if _is_streamed(frame, store.target, name)]
+    shift = (
+        dims.substitute(streamed[0].places[0], {name: span.start}) % emit.lanes if streamed else 0
+    )
+
+    def body(is_in_step: SSAValue) -> None:
+        frame.prefetch_next_rows(name)
+        values = [emit.term(store.value) for store in stores]
+        for (target, _), value in zip(stores, values, strict=True):
+            if target not in streamed or target.places != streamed[0].places:
+                emit.store(target, value)
+                continue
+            size = emit.dim(spec_of(target.data).size * target.dtype.size)
+            is_large = emit.compute("ge", size, emit.constant(UNCACHED_BYTES))
+            emit.either(
+                emit.compute("and", is_in_step, is_large),
+                partial(emit.store, target, value, streaming=True),
+                partial(emit.store, target, value),
+            )
+
+    emit.hoist(store.value for store in stores)
+    frame.sweep(span, body, shift)
+
+
+def _is_streamed(frame: Frame, target: Term, axis: str) -> bool:
+    """Whether the tensor may be so large that it is better written past the caches."""
+    node = node_of(target.data)
+    is_whole = frame.emit.lanes * target.dtype.size >= 64 and stride_of(target.places[0], axis) == 1
+    return (
+        is_whole
+        and not frame.overwrites
+        and node is not None
+        and node.metadata["place"] == "memory"
+        and frame.may_be_uncached(target)
+    )
 
 
 def _edges(term: Term, axis: str) -> dict[Dim, int]:

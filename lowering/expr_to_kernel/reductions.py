@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from xdsl.ir import SSAValue
 
-from cubelet.core import dims
+from cubelet.core import dims, dtypes
 from cubelet.core.dims import Dim
 from cubelet.core.dtypes import I32, I64
 from cubelet.dialects import variable
@@ -12,7 +12,7 @@ from cubelet.dialects.attributes import keyword
 from cubelet.dialects.ssa.references import identity_of
 from cubelet.dialects.types import dtype_of
 from cubelet.lowering.expr_to_kernel.emitter import Emitter, Span
-from cubelet.lowering.expr_to_kernel.frame import Frame, spans_of, vector_last
+from cubelet.lowering.expr_to_kernel.frame import SLOT, Frame, spans_of, vector_last
 from cubelet.lowering.expr_to_kernel.stages import ROW, Stage
 from cubelet.passes.expr.estimate import Estimator
 from cubelet.passes.expr.positions import extents_of
@@ -70,7 +70,10 @@ class _Fold:
 
 
 class _CompensatedSum(_Fold):
-    """A total, and the sum of what rounding it has lost (Knuth's two-sum)."""
+    """A total, and the sum of what rounding it has lost (Knuth's two-sum).
+
+    It takes the sums of runs, so if the lanes share the folded axis, all hold the same.
+    """
 
     def start_values(self) -> list[SSAValue]:
         return [self.emit.constant(0, self.dtype)] * 2
@@ -85,8 +88,27 @@ class _CompensatedSum(_Fold):
     def result(self, across_lanes: bool) -> SSAValue:
         (total, lost), compute = self.state(), self.emit.compute
         # An infinite total makes its error NaN.
-        value = compute("where", compute("is_nan", lost), total, compute("add", total, lost))
-        return self.across("add", value) if across_lanes else value
+        return compute("where", compute("is_nan", lost), total, compute("add", total, lost))
+
+
+class _FloatExtreme(_Fold):
+    """The best number so far, and whether NaN has come. Apart, they take one instruction each."""
+
+    def start_values(self) -> list[SSAValue]:
+        return [*super().start_values(), self.emit.constant(0, dtypes.integer(self.dtype.size))]
+
+    def take(self, value: SSAValue) -> None:
+        (best, flag), emit = self.state(), self.emit
+        wins = emit.compute("lt" if self.kind == "min" else "gt", best, value)
+        nan = emit.compute("neg", emit.cast(emit.compute("is_nan", value), dtype_of(flag)))
+        self.update(emit.compute("where", wins, best, value), emit.compute("or", flag, nan))
+
+    def result(self, across_lanes: bool) -> SSAValue:
+        (best, flag), compute = self.state(), self.emit.compute
+        # All bits set are a NaN.
+        bits = compute("or", compute("bitcast", best, to=dtype_of(flag)), flag)
+        best = compute("bitcast", bits, to=self.dtype)
+        return self.across(self.kind, best) if across_lanes else best
 
 
 class _Extreme(_Fold):
@@ -140,10 +162,18 @@ class _Reduction:
         is_sum = stage.node.parameters["kind"] == "add" and stage.values[0].dtype.is_float
         is_short = dims.at_most(dims.product(extents_of(stage.folded)), self.run)
         fold = _Extreme if stage.kind == "arg_reduce" else _Fold
+        if (
+            fold is _Fold
+            and stage.node.parameters["kind"] in ("min", "max")
+            and stage.values[0].dtype.is_float
+        ):
+            fold = _FloatExtreme
         self.fold = (_CompensatedSum if is_sum and not is_short else fold)(self.emit, stage)
 
     def take_all(self, fold: _Fold, spans: Sequence[Span]) -> None:
         with self.emit.nest(spans, self.stage.vector, self.stage.roots):
+            if self.across_lanes:
+                self.frame.prefetch_next_rows(spans[-1].name)
             value = self.emit.term(self.stage.values[0])
             self.frame.store_all(self.stage.stores)
             fold.take(value)
@@ -163,53 +193,66 @@ class _Reduction:
         part = _Fold(self.emit, self.stage)
         part.begin(part.starts)
         self.take_all(part, [span])
-        self.fold.take(part.result(False))
+        self.fold.take(part.result(self.across_lanes))
 
     def runs(self, length: int) -> Span:
         extent = self.folded[-1].stop
         return Span("#run", 0, length if dims.at_most(extent, length) else extent)
 
-    def in_registers(self) -> None:
+    def fold_point(self, *_: object) -> None:
         emit, stage, fold = self.emit, self.stage, self.fold
-        with emit.nest(self.frame.kept_spans(stage), stage.vector, stage.roots):
+        emit.hoist(stage.roots)
+        fold.begin(fold.starts)
+        if isinstance(fold, _CompensatedSum):
+            with (
+                emit.nest(self.folded[:-1], None, stage.roots),
+                emit.count(self.runs(self.run), self.run),
+            ):
+                self.take_run(self.run)
+        else:
+            self.take_all(fold, self.folded)
+        emit.store(stage.target, fold.result(self.across_lanes))
+
+    def in_registers(self) -> None:
+        emit, stage, spans = self.emit, self.stage, self.frame.kept_spans(self.stage)
+        columns = spans.pop() if spans[-1].name == stage.vector else None
+        with emit.nest(spans, None, stage.roots):
             emit.hoist(stage.roots)
-            fold.begin(fold.starts)
-            if isinstance(fold, _CompensatedSum):
-                with emit.nest(self.folded[:-1], None, stage.roots):
-                    with emit.count(self.runs(self.run), self.run):
-                        self.take_run(self.run)
-            else:
-                self.take_all(fold, self.folded)
-            emit.store(stage.target, fold.result(self.across_lanes))
+            self.frame.sweep(columns, self.fold_point) if columns else self.fold_point()
 
     def by_columns(self) -> None:
         """The state of a tile of columns lies in scratch, while a few rows at a time pass by."""
         emit, stage, fold, frame = self.emit, self.stage, self.fold, self.frame
         *outer, columns = frame.kept_spans(stage)
-        count = frame.step if columns.name == ROW else columns.stop
+        count = (frame.step if columns.name == ROW else columns.stop) + emit.lanes
         tiles = [frame.reserve(dtype_of(value), count) for value in fold.starts]
-        place = dims.symbol(columns.name) - columns.start
 
         def save(values: Sequence[SSAValue]) -> None:
             for (array, base), value in zip(tiles, values, strict=True):
-                emit.write(value, array, emit.dim(base + place), flat=True)
+                emit.write(value, array, emit.dim(base + SLOT), flat=True)
 
         def resume() -> None:
             fold.begin(
-                [emit.read(array, emit.dim(base + place), flat=True) for array, base in tiles]
+                [emit.read(array, emit.dim(base + SLOT), flat=True) for array, base in tiles]
             )
 
+        def advance(_: object) -> None:
+            resume()
+            self.take_run(_STREAMS)
+            save(fold.state())
+
+        def finish(_: object) -> None:
+            resume()
+            emit.store(stage.target, fold.result(False))
+
         with emit.nest(outer, None, stage.roots):
-            with emit.spread(columns):
-                save(fold.starts)
-            with emit.nest(self.folded[:-1], None, stage.roots):
-                with emit.count(self.runs(_STREAMS), _STREAMS), emit.spread(columns):
-                    resume()
-                    self.take_run(_STREAMS)
-                    save(fold.state())
-            with emit.spread(columns):
-                resume()
-                emit.store(stage.target, fold.result(False))
+            frame.sweep(columns, lambda _: save(fold.starts))
+            with (
+                emit.nest(self.folded[:-1], None, stage.roots),
+                emit.count(self.runs(_STREAMS), _STREAMS),
+            ):
+                frame.sweep(columns, advance)
+            frame.sweep(columns, finish)
 
 
 def emit_reduction(frame: Frame, stage: Stage) -> None:

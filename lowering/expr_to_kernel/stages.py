@@ -5,7 +5,7 @@ loops, and have inner axes of their own.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from xdsl.ir import BlockArgument, SSAValue
@@ -18,7 +18,8 @@ from cubelet.dialects.expr import GroupOp, NodeOp, node_of
 from cubelet.dialects.locations import source_of
 from cubelet.passes.expr.nests import Nest, NestBuilder, runs_of, stored_strides
 from cubelet.passes.expr.positions import Axis, Ranges, extents_of, prefix_sizes
-from cubelet.passes.expr.terms import Term, Terms, walk
+from cubelet.passes.expr.rows import transposes
+from cubelet.passes.expr.terms import Term, Terms, strides_of, walk
 
 BATCH, ROW, COLUMN = "#batch", "#row", "#column"
 STRIP = "strip"
@@ -91,22 +92,23 @@ class Stages:
     def __init__(self, group: GroupOp) -> None:
         self.group, self.rows = group, group.rows.data
         nests, self.terms = nests_of(group)
+        if len(nests) == 1 and nests[0].kind == "map":
+            nests = [self.contiguous_rows_last(nests[0])]
         merged: list[list[Nest]] = []
         for nest in nests:
             if merged and _can_merge(merged[-1], nest):
                 merged[-1].append(nest)
             else:
                 merged.append([nest])
-        self.scratch: list[NodeOp] = []
-        """The nodes that a cube keeps for some rows, from one stage to a later one."""
+        self.scratch: dict[NodeOp, tuple[int, int]] = {}
+        """The nodes that a cube keeps for some rows, with the first and last stage to need each."""
+        read = {x.data: place for place, nests in enumerate(merged) for n in nests for x in n.loads}
         for place, members in enumerate(merged):
-            read = {load.data for later in merged[place + 1 :] for n in later for load in n.loads}
-            self.scratch += [
-                nest.node
-                for nest in members
-                if nest.node.metadata["place"] == "cube"
-                if nest.node.result in read or nest.kind not in ("map", "matmul")
-            ]
+            for nest in members:
+                last = read.get(nest.node.result, place)
+                is_needed = last > place or nest.kind not in ("map", "matmul")
+                if is_needed and nest.node.metadata["place"] == "cube":
+                    self.scratch[nest.node] = place, last
         self.height = self.choose_height(merged)
         self.batches = dims.exact_div(self.rows, self.height) if self.height != 0 else 1
         self.ranges = Ranges([Axis(BATCH, self.batches or 0), Axis(ROW, self.height)])
@@ -127,6 +129,15 @@ class Stages:
                 f"this node cannot be cut into {self.rows} rows", source_of(nest.node)
             )
         return sizes.index(self.rows)
+
+    def contiguous_rows_last(self, nest: Nest) -> Nest:
+        """A map may take its rows in any order. A transpose wants neighbours in memory together."""
+        count = self.outer_count(nest)
+        if not 1 < count < len(nest.kept) or not transposes(nest):
+            return nest
+        runs = runs_of(nest.kept[:count], self.accesses([nest]))
+        runs.sort(key=lambda run: any(strides_of(x, run[-1].name) == [1] for x in nest.loads))
+        return replace(nest, kept=(*(axis for run in runs for axis in run), *nest.kept[count:]))
 
     def accesses(self, nests: Sequence[Nest]) -> list[Term]:
         """All terms whose places decide which axes can be one loop."""

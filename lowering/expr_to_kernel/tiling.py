@@ -6,19 +6,21 @@ from cubelet.core import dims
 from cubelet.core.dims import Dim
 from cubelet.core.target import Target
 from cubelet.lowering.expr_to_kernel.lanes import work_of
+from cubelet.lowering.expr_to_kernel.products import MAX_DEPTH
 from cubelet.lowering.expr_to_kernel.reductions import streams_columns
 from cubelet.lowering.expr_to_kernel.stages import ROW, Stage, Stages
 from cubelet.passes.expr.estimate import CUBE_COST, Estimator, step_cost
-from cubelet.passes.expr.grouping import PRODUCT_ROWS
+from cubelet.passes.expr.grouping import MIN_CUBES, PRODUCT_ROWS
 from cubelet.passes.expr.nests import ACCESS_COST
 from cubelet.passes.expr.tiles import tile_for
 
 _STEP_POINTS = 2048
 """The points of a stage in one step, so that what it reads is still near for the next stage."""
 _COLUMN_TILE = 256
-_PRODUCT_BYTES = 1 << 18
+_PRODUCT_BYTES = 3 << 16
 """What the rows of a product may take of the second-level cache."""
-_MAX_PRODUCT_ROWS = 192
+_MAX_PRODUCT_ROWS = 256
+_MAX_PANELS = 16
 _PRODUCT_CUBES = 16
 """Columns are shared out until there are this many cubes."""
 
@@ -67,7 +69,13 @@ def choose_tiling(plan: Stages, lanes: int, target: Target, estimate: Estimator)
     if any(
         stage.vector == ROW and streams_columns(stage, height, lanes, estimate) for stage in stages
     ):
-        multiple = _COLUMN_TILE
+        # Long pieces of rows suit the prefetchers, as far as there are cubes enough without them.
+        is_wide = estimate(height * (plan.batches or 1)) >= MIN_CUBES * _COLUMN_TILE
+        multiple = _COLUMN_TILE * (
+            min(estimate(height * (plan.batches or 1)) // (MIN_CUBES * _COLUMN_TILE), 16)
+            if is_wide
+            else 1
+        )
     rows = _share(CUBE_COST, cost, multiple)
     batches = _share(CUBE_COST, cost * height) if plan.batches != 1 else 1
     step = rows
@@ -90,7 +98,10 @@ def _product_tiling(plan: Stages, cost: Dim, target: Target) -> Tiling:
     dtype = last.node.spec.dtype
     tile = tile_for(target, dtype)
     kept = [dims.exact_div(node.memory, plan.rows) or 0 for node in plan.scratch]
-    row_bytes = dims.maximum(sum(kept, 0), last.folded[0].extent * dtype.size)
+    depth = last.folded[0].extent
+    row_bytes = dims.maximum(
+        sum(dict.fromkeys(kept), 0), dims.minimum(depth, MAX_DEPTH) * dtype.size
+    )
     most = dims.floor_div(_PRODUCT_BYTES, dims.maximum(row_bytes, 1))
     most = dims.minimum(dims.maximum(most, PRODUCT_ROWS + tile.rows), _MAX_PRODUCT_ROWS)
     blocks = _share(height, most)
@@ -103,10 +114,11 @@ def _product_tiling(plan: Stages, cost: Dim, target: Target) -> Tiling:
     if last is not stages[-1] or not is_private or any(s.kind != "map" for s in prologue):
         return Tiling(batches, rows, rows)
     # Each share of the columns repeats the prologue, so it should be worth that.
-    least = _share(CUBE_COST, rows * last.folded[0].extent * tile.columns * step_cost("matmul"))
+    least = _share(CUBE_COST, rows * depth * tile.columns * step_cost("matmul"))
     least = dims.maximum(least, 4 if prologue else 1)
     count = dims.maximum(dims.ceil_div(last.inner[0].extent, tile.columns), 1)
     panels = dims.maximum(
         _share(count, _share(_PRODUCT_CUBES, blocks * (plan.batches or 1))), least
     )
+    panels = panels if dims.at_most(depth, MAX_DEPTH) else dims.minimum(panels, _MAX_PANELS)
     return Tiling(batches, rows, rows, _share(count, _share(count, panels)))

@@ -43,7 +43,9 @@ class Estimator:
         if isinstance(dim, int):
             return dim
         if dim not in self.known:
-            self.known[dim] = dims.evaluate(dim, {name: self.values[name] for name in dim.symbols})
+            # An extent that depends on an axis is greatest where that begins.
+            values = {name: 0 if name[0] == "#" else self.values[name] for name in dim.symbols}
+            self.known[dim] = dims.evaluate(dim, values)
         return self.known[dim]
 
 

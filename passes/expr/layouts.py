@@ -11,6 +11,7 @@ from cubelet.passes.expr.nests import Nest, NestBuilder, layout_of, stored_strid
 from cubelet.passes.expr.positions import strides_in_order
 from cubelet.passes.expr.terms import strides_of
 
+_SET_BYTES = 1024
 _SMALL_OPERAND = 1 << 14
 """A factor with no more elements stays in the cache, whichever way it is read."""
 
@@ -84,7 +85,12 @@ class Layouts:
                 return False
         strides = [strides_of(value, axis.name)[0] for axis in nest.kept[-2:]]
         size = self.estimate(spec_of(value.data).size)
-        return None not in strides and (strides[-1] == 1 or size <= _SMALL_OPERAND)
+        if strides[-1] is None or strides[0] is None:
+            return False
+        # Read by columns, a tile takes a line for each step, and those must not share one set.
+        step = self.estimate(strides[-1]) * value.dtype.size
+        by_columns = purpose == "rows" and strides[0] == 1 and step % _SET_BYTES != 0
+        return strides[-1] == 1 or by_columns or size <= _SMALL_OPERAND
 
     def better_order(self, nest: Nest) -> tuple[int, ...] | None:
         """The order in which the nest would read its largest operand straight through."""

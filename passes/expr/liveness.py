@@ -20,7 +20,7 @@ def is_owned(value: SSAValue, function: ssa.FuncOp) -> bool:
         return position in function.updates and function.layouts.data[position].data == "dense"
     if isinstance(owner, ssa.LoadConstantOp):
         return owner.weight is None
-    return not (isinstance(owner, GroupOp) and owner.ahead)
+    return not (isinstance(owner, ssa.LoadOp) or (isinstance(owner, GroupOp) and owner.ahead))
 
 
 def overwritten_by(op: Operation) -> dict[SSAValue, int]:

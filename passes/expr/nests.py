@@ -107,7 +107,8 @@ def layout_of(value: SSAValue) -> str:
         function := value.block.parent_op(), ssa.FuncOp
     ):
         if value.block is function.entry and spec_of(value).shape:
-            return function.layouts.data[value.index].data
+            layout = function.layouts.data[value.index].data
+            return "dense" if layout == "memory" else layout
     return "dense"
 
 
@@ -169,10 +170,9 @@ class NestBuilder:
         written = outer
         if operation == "partial_reduce":
             first = outer[0] * parameters["run"]
-            length = dims.minimum(
-                folded[0].extent, spec_of(inputs[0]).shape[parameters["axes"][0]] - first
-            )
-            folded = (folded[0]._replace(extent=length), *folded[1:])
+            run, total = parameters["run"], spec_of(inputs[0]).shape[parameters["axes"][0]]
+            if dims.exact_div(total, run) is None:
+                folded = (folded[0]._replace(extent=dims.minimum(run, total - first)), *folded[1:])
             position = _interleave(outer[1:], (first + inner[0], *inner[1:]), parameters["axes"])
             values = (self.value(inputs[0], position),)
         elif operation in ("reduce", "arg_reduce", "scan", "argsort"):

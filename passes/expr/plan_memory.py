@@ -60,6 +60,8 @@ def slot_sizes(block: Block) -> dict[int, list[Dim]]:
 
 def _assign_slots(block: Block, buffers: list[Buffer], estimate: Estimator) -> None:
     late = {op.symbol.data for op in block.ops if isinstance(op, ssa.BindOp)}
+    forked = (x for op in block.ops if isinstance(op, ssa.ForkOp) for x in op.results)
+    late |= dims.symbols_of(*map(bytes_of, forked))
     sizes: list[int] = []
     free: set[int] = set()
     busy: dict[int, int] = {}
