@@ -75,7 +75,7 @@ def find_item(type: Attribute) -> Item | None:
 
 def item_of(typed: SSAValue | Attribute) -> Item:
     """What a value or a type holds. Anything but a scalar or a vector fails verification."""
-    type: Attribute = getattr(typed, "type", typed)  # Far quicker than asking `isinstance`.
+    type = cast(Attribute, getattr(typed, "type", typed))  # Far quicker than `isinstance`.
     if (item := _ITEMS_BY_ID.get(id(type)) or find_item(type)) is None:
         raise VerifyException(f"expected a scalar or a vector of scalars, but got {type}")
     return item

@@ -4,7 +4,7 @@ They also bring integer comparisons to `lt`, `eq` and `not`, the only ones that 
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from xdsl.ir import SSAValue
 
@@ -12,15 +12,26 @@ from cubelet.core.dtypes import BOOL, DType
 from cubelet.dialects.types import item_of
 from cubelet.passes import ranges
 
-if TYPE_CHECKING:
-    from cubelet.passes.folding import FoldingBuilder
+
+class Facts(Protocol):
+    """What the identities ask of `FoldingBuilder`."""
+
+    def range_of(self, value: SSAValue) -> ranges.Range: ...
+    def integer(self, value: SSAValue) -> int | None: ...
+    def definition(self, value: SSAValue) -> tuple[str, tuple[SSAValue, ...]]: ...
+    def is_less(self, a: SSAValue, b: SSAValue) -> bool: ...
+    def constant(self, value: int, dtype: DType, width: int | None) -> SSAValue: ...
+    def like(self, value: int, model: SSAValue) -> SSAValue: ...
+    def cast(self, value: SSAValue, to: DType) -> SSAValue: ...
+    def compute(self, function: str, *operands: SSAValue) -> SSAValue: ...
+
 
 Rule = Callable[..., SSAValue | None]
 _INTEGER_RULES: dict[str, Rule] = {}
 
 
 def simplify(
-    b: "FoldingBuilder", function: str, operands: tuple[SSAValue, ...], result: DType
+    b: Facts, function: str, operands: tuple[SSAValue, ...], result: DType
 ) -> SSAValue | None:
     """A simpler way to get a value, if there is one. A constant operand stands last if it can."""
     dtype = item_of(operands[-1]).dtype
@@ -34,7 +45,7 @@ def simplify(
     return rule(b, *operands) if rule else None
 
 
-def _where(b: "FoldingBuilder", condition: SSAValue, x: SSAValue, y: SSAValue) -> SSAValue | None:
+def _where(b: Facts, condition: SSAValue, x: SSAValue, y: SSAValue) -> SSAValue | None:
     if (truth := b.integer(condition)) is not None or x is y:
         return x if truth else y
     if (negated := b.definition(condition))[0] == "not":
@@ -51,7 +62,7 @@ def _where(b: "FoldingBuilder", condition: SSAValue, x: SSAValue, y: SSAValue) -
     return None
 
 
-def _cast(b: "FoldingBuilder", x: SSAValue, result: DType) -> SSAValue | None:
+def _cast(b: Facts, x: SSAValue, result: DType) -> SSAValue | None:
     """A cast of a cast that lost nothing is one cast."""
     function, operands = b.definition(x)
     if function != "cast" or (middle := item_of(x).dtype).is_float:
@@ -74,7 +85,7 @@ def _rule(*functions: str) -> Callable[[Rule], Rule]:
 
 
 @_rule("add")
-def _add(b: "FoldingBuilder", x: SSAValue, y: SSAValue) -> SSAValue | None:
+def _add(b: Facts, x: SSAValue, y: SSAValue) -> SSAValue | None:
     if (amount := b.integer(y)) is None:
         return y if b.integer(x) == 0 else None
     function, operands = b.definition(x)
@@ -90,7 +101,7 @@ def _add(b: "FoldingBuilder", x: SSAValue, y: SSAValue) -> SSAValue | None:
 
 
 @_rule("sub")
-def _sub(b: "FoldingBuilder", x: SSAValue, y: SSAValue) -> SSAValue | None:
+def _sub(b: Facts, x: SSAValue, y: SSAValue) -> SSAValue | None:
     dtype = item_of(x).dtype
     if (amount := b.integer(y)) is not None and (dtype.kind == "int" or amount == 0):
         return b.compute("add", x, b.like(dtype.wrap(-amount), x))
@@ -101,24 +112,24 @@ def _sub(b: "FoldingBuilder", x: SSAValue, y: SSAValue) -> SSAValue | None:
 
 
 @_rule("mul")
-def _mul(b: "FoldingBuilder", x: SSAValue, y: SSAValue) -> SSAValue | None:
+def _mul(b: Facts, x: SSAValue, y: SSAValue) -> SSAValue | None:
     return x if b.integer(y) == 1 else y if b.integer(x) == 1 else None
 
 
-def _power_of_two(b: "FoldingBuilder", value: SSAValue) -> int | None:
+def _power_of_two(b: Facts, value: SSAValue) -> int | None:
     known = b.integer(value) or 0
     return known.bit_length() - 1 if known > 0 and known.bit_count() == 1 else None
 
 
 @_rule("floor_div")
-def _floor_div(b: "FoldingBuilder", x: SSAValue, y: SSAValue) -> SSAValue | None:
+def _floor_div(b: Facts, x: SSAValue, y: SSAValue) -> SSAValue | None:
     if (shift := _power_of_two(b, y)) is not None:
         return b.compute("shr", x, b.like(shift, x))
     return None
 
 
 @_rule("floor_mod")
-def _floor_mod(b: "FoldingBuilder", x: SSAValue, y: SSAValue) -> SSAValue | None:
+def _floor_mod(b: Facts, x: SSAValue, y: SSAValue) -> SSAValue | None:
     if b.range_of(x).low >= 0 and b.is_less(x, y):
         return x
     if (shift := _power_of_two(b, y)) is not None:
@@ -127,7 +138,7 @@ def _floor_mod(b: "FoldingBuilder", x: SSAValue, y: SSAValue) -> SSAValue | None
 
 
 def _floors_too(floored: str) -> Rule:
-    def rule(b: "FoldingBuilder", x: SSAValue, y: SSAValue) -> SSAValue | None:
+    def rule(b: Facts, x: SSAValue, y: SSAValue) -> SSAValue | None:
         signs_agree = b.range_of(x).low >= 0 and b.range_of(y).low >= 0
         return b.compute(floored, x, y) if signs_agree else None
 
@@ -139,12 +150,12 @@ _rule("rem")(_floors_too("floor_mod"))
 
 
 @_rule("shl", "shr", "xor")
-def _by_zero(b: "FoldingBuilder", x: SSAValue, y: SSAValue) -> SSAValue | None:
+def _by_zero(b: Facts, x: SSAValue, y: SSAValue) -> SSAValue | None:
     return x if b.integer(y) == 0 else None
 
 
 @_rule("and")
-def _and(b: "FoldingBuilder", x: SSAValue, y: SSAValue) -> SSAValue | None:
+def _and(b: Facts, x: SSAValue, y: SSAValue) -> SSAValue | None:
     for kept, mask in ((x, y), (y, x)):
         bits = b.integer(mask)
         if bits == -1 or (bits and bits & (bits + 1) == 0 and b.range_of(kept).within(0, bits)):
@@ -153,7 +164,7 @@ def _and(b: "FoldingBuilder", x: SSAValue, y: SSAValue) -> SSAValue | None:
 
 
 @_rule("or")
-def _or(b: "FoldingBuilder", x: SSAValue, y: SSAValue) -> SSAValue | None:
+def _or(b: Facts, x: SSAValue, y: SSAValue) -> SSAValue | None:
     if x is y or b.integer(y) == 0:
         return x
     if b.integer(x) == 0:
@@ -164,17 +175,17 @@ def _or(b: "FoldingBuilder", x: SSAValue, y: SSAValue) -> SSAValue | None:
 
 
 @_rule("not")
-def _not(b: "FoldingBuilder", x: SSAValue) -> SSAValue | None:
+def _not(b: Facts, x: SSAValue) -> SSAValue | None:
     function, operands = b.definition(x)
     return operands[0] if function == "not" else None
 
 
 @_rule("abs")
-def _abs(b: "FoldingBuilder", x: SSAValue) -> SSAValue | None:
+def _abs(b: Facts, x: SSAValue) -> SSAValue | None:
     return x if b.range_of(x).low >= 0 else None
 
 
-def _at_most(b: "FoldingBuilder", x: SSAValue, y: SSAValue) -> bool:
+def _at_most(b: Facts, x: SSAValue, y: SSAValue) -> bool:
     return x is y or b.range_of(x).high <= b.range_of(y).low
 
 
@@ -183,7 +194,7 @@ _rule("max")(lambda b, x, y: y if _at_most(b, x, y) else x if _at_most(b, y, x) 
 
 
 @_rule("lt")
-def _lt(b: "FoldingBuilder", x: SSAValue, y: SSAValue) -> SSAValue | None:
+def _lt(b: Facts, x: SSAValue, y: SSAValue) -> SSAValue | None:
     if x is y or b.is_less(x, y):
         return b.constant(x is not y, BOOL, item_of(x).width)
     return None

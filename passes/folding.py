@@ -108,6 +108,19 @@ class FoldingBuilder(Builder):
         """A constant of the type of `model`."""
         return self.constant(value, *item_of(model))
 
+    def all_of(self, *conditions: SSAValue) -> SSAValue:
+        result = self.constant(True, BOOL)
+        for condition in conditions:
+            result = self.compute("and", result, condition)
+        return result
+
+    def spans(self, low: SSAValue, high: SSAValue, least: int, greatest: int) -> SSAValue:
+        """Whether least <= low and high <= greatest."""
+        return self.all_of(
+            self.compute("ge", low, self.constant(least)),
+            self.compute("le", high, self.constant(greatest)),
+        )
+
     def range_of(self, value: SSAValue) -> Range:
         """What holds here for an integer or a bool, or for every element of a vector of them."""
         known = self._facts.get(value) or self._ranges.get(value)

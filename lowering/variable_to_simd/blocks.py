@@ -6,16 +6,16 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from xdsl.ir import SSAValue
 
-from cubelet.core.dtypes import BOOL, I64
+from cubelet.core.dtypes import BOOL
 from cubelet.dialects import kernel
-from cubelet.lowering.variable_to_simd.arithmetic import Arithmetic
+from cubelet.lowering.variable_to_simd.arithmetic import apply
 from cubelet.lowering.variable_to_simd.lanes import Lanes
 from cubelet.lowering.variable_to_simd.values import LaneValue, Mask
 from cubelet.lowering.variable_to_simd.vectors import VectorBuilder
 from cubelet.passes.ranges import Range, exactly
 from cubelet.passes.structure import build_if, build_while
 
-Body = Callable[[Arithmetic, Sequence[LaneValue]], None]
+Body = Callable[[Lanes, Sequence[LaneValue]], None]
 """Builds the code of one block, given the x, y and z of its lanes."""
 
 
@@ -35,13 +35,13 @@ def _for_each(b: VectorBuilder, starts: range, body: Callable[[SSAValue], None])
     )
 
 
-def _keep(arithmetic: Arithmetic, value: LaneValue, wanted: range) -> None:
+def _keep(lanes: Lanes, value: LaneValue, wanted: range) -> None:
     """Switch off the lanes whose `value` is not in `wanted`."""
-    lanes, b = arithmetic.lanes, arithmetic.builder
+    b = lanes.builder
     for pair in ((b.constant(wanted.start - 1), value), (value, b.constant(wanted.stop))):
         if lanes.active.possible.any():
             lanes.active = lanes.both(
-                lanes.active, lanes.mask(arithmetic.apply("lt", pair, I64, BOOL))
+                lanes.active, lanes.mask(apply(lanes, "lt", pair, result=BOOL))
             )
 
 
@@ -52,19 +52,17 @@ def over_box(b: VectorBuilder, piece: kernel.UnitsOp, dims: Sequence[int], body:
 
     def block(origin: Sequence[SSAValue]) -> None:
         is_square = shape[0] == shape[1] > 1 and shape[2] == 1
-        arithmetic = Arithmetic(
-            lanes := Lanes(b, math.prod(shape), shape[0] if is_square else None)
-        )
+        lanes = Lanes(b, math.prod(shape), shape[0] if is_square else None)
         offsets = np.unravel_index(lanes.numbers, shape, order="F")
         positions = [lanes.linear(*pair) for pair in zip(origin, offsets, strict=True)]
         lanes.unit = positions[2]
         for axis in (1, 0):
-            scaled = arithmetic.apply("mul", (lanes.unit, b.constant(dims[axis])), I64, I64)
-            lanes.unit = arithmetic.apply("add", (scaled, positions[axis]), I64, I64)
+            scaled = apply(lanes, "mul", (lanes.unit, b.constant(dims[axis])))
+            lanes.unit = apply(lanes, "add", (scaled, positions[axis]))
         for position, wanted, size in zip(positions, box, shape, strict=True):
             if len(wanted) % size:
-                _keep(arithmetic, position, wanted)
-        body(arithmetic, positions)
+                _keep(lanes, position, wanted)
+        body(lanes, positions)
 
     def loop(origin: tuple[SSAValue, ...]) -> None:
         if (axis := 2 - len(origin)) < 0:
@@ -86,11 +84,11 @@ def over_subcubes(
     )
 
     def block(start: SSAValue) -> None:
-        arithmetic = Arithmetic(lanes := Lanes(b, 1 << (width - 1).bit_length()))
+        lanes = Lanes(b, 1 << (width - 1).bit_length())
         lanes.unit = rest = lanes.linear(start, lanes.numbers)
         lanes.active = Mask(lanes.numbers < width)
         if size % width:
-            _keep(arithmetic, lanes.unit, range(size))
+            _keep(lanes, lanes.unit, range(size))
         positions: list[LaneValue] = []
         for axis, extent in enumerate(dims):
             if math.prod(dims[axis + 1 :]) == 1:
@@ -101,16 +99,15 @@ def over_subcubes(
                 low = ("and", extent - 1) if is_power else ("floor_mod", extent)
                 high = ("shr", extent.bit_length() - 1) if is_power else ("floor_div", extent)
                 position, rest = [
-                    arithmetic.apply(name, (rest, b.constant(by)), I64, I64)
-                    for name, by in (low, high)
+                    apply(lanes, name, (rest, b.constant(by))) for name, by in (low, high)
                 ]
                 positions.append(position)
         if math.prod(map(len, box)) == size:
-            body(arithmetic, positions)
+            body(lanes, positions)
             return
         for position, wanted in zip(positions, box, strict=True):
-            _keep(arithmetic, position, wanted)
+            _keep(lanes, position, wanted)
         if lanes.active.possible.any():
-            build_if(b, lanes.any(lanes.active), lambda: body(arithmetic, positions))
+            build_if(b, lanes.any(lanes.active), lambda: body(lanes, positions))
 
     _for_each(b, range(first // width * width, last + 1, width), block)

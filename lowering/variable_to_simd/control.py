@@ -12,7 +12,6 @@ from cubelet.core.dtypes import BOOL
 from cubelet.dialects import kernel
 from cubelet.dialects.elementwise import ElementwiseOp
 from cubelet.dialects.types import find_item, item_of
-from cubelet.lowering.variable_to_simd.arithmetic import same_lanes
 from cubelet.lowering.variable_to_simd.lanes import Lanes
 from cubelet.lowering.variable_to_simd.values import LaneValue, Linear, Mask, Varying
 from cubelet.passes.ranges import Range
@@ -35,8 +34,7 @@ SPECULATION_BUDGET = 12
 
 
 class Visitor(Protocol):
-    @property
-    def lanes(self) -> Lanes: ...
+    lanes: Lanes
 
     @property
     def values(self) -> dict[SSAValue, LaneValue]: ...
@@ -122,7 +120,11 @@ def _uniform_if(
             yields.append(visitor.inline(branch))
     forms: list[Linear | type[Varying] | None] = []
     for first, second in zip(yields[0], yields[-1], strict=True):
-        if isinstance(first, Linear) and isinstance(second, Linear) and same_lanes(first, second):
+        if (
+            isinstance(first, Linear)
+            and isinstance(second, Linear)
+            and first.differs_by_base(second)
+        ):
             forms.append(first)
         else:
             forms.append(
@@ -244,7 +246,7 @@ class LoopVectorizer:
 
     def every_lane(self, condition: LaneValue) -> SSAValue:
         mask = self.lanes.mask(condition)
-        is_whole = (mask.possible >= self.lanes.active.possible).all()
+        is_whole = mask.covers(self.lanes.active)
         return (
             mask.every() if mask.every and is_whole else self.builder.constant(mask.is_full, BOOL)
         )

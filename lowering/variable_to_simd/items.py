@@ -8,12 +8,13 @@ from xdsl.ir import Operation, SSAValue
 from cubelet.core.dtypes import I32, I64
 from cubelet.dialects import simd, variable
 from cubelet.dialects.types import ir_type, item_of
-from cubelet.lowering.variable_to_simd.arithmetic import Arithmetic
+from cubelet.lowering.variable_to_simd.arithmetic import apply
+from cubelet.lowering.variable_to_simd.lanes import Lanes
 from cubelet.lowering.variable_to_simd.values import LaneValue, Varying
 
 
-def _make(op: variable.MakeItemOp, arithmetic: Arithmetic, *scalars: LaneValue) -> LaneValue:
-    lanes, b, width = arithmetic.lanes, arithmetic.builder, item_of(op.result).width or 1
+def _make(op: variable.MakeItemOp, lanes: Lanes, *scalars: LaneValue) -> LaneValue:
+    b, width = lanes.builder, item_of(op.result).width or 1
     uniform = [scalar for scalar in scalars if isinstance(scalar, SSAValue)]
     if len(uniform) == len(scalars):
         return b.concat(uniform) if len(uniform) > 1 else b.splat(uniform[0], width)
@@ -22,15 +23,13 @@ def _make(op: variable.MakeItemOp, arithmetic: Arithmetic, *scalars: LaneValue) 
     return Varying(b.shuffle(columns, (lanes.numbers[:, None] + sources).ravel()))
 
 
-def _place(arithmetic: Arithmetic, index: LaneValue, width: int) -> LaneValue:
-    return arithmetic.apply("floor_mod", (index, arithmetic.builder.constant(width)), I64, I64)
+def _place(lanes: Lanes, index: LaneValue, width: int) -> LaneValue:
+    return apply(lanes, "floor_mod", (index, lanes.builder.constant(width)))
 
 
-def _get(
-    op: variable.ItemGetOp, arithmetic: Arithmetic, item: LaneValue, index: LaneValue
-) -> LaneValue:
-    lanes, b, (dtype, width) = arithmetic.lanes, arithmetic.builder, item_of(op.item)
-    place = _place(arithmetic, index, width or 1)
+def _get(op: variable.ItemGetOp, lanes: Lanes, item: LaneValue, index: LaneValue) -> LaneValue:
+    b, (dtype, width) = lanes.builder, item_of(op.item)
+    place = _place(lanes, index, width or 1)
     if isinstance(item, SSAValue) and isinstance(place, SSAValue):
         return b.extract(item, place)
     firsts = b.constant(lanes.numbers * (width or 1), I64, lanes.count)
@@ -44,13 +43,13 @@ def _get(
 
 def _set(
     op: variable.ItemSetOp,
-    arithmetic: Arithmetic,
+    lanes: Lanes,
     item: LaneValue,
     index: LaneValue,
     scalar: LaneValue,
 ) -> LaneValue:
-    lanes, b, width = arithmetic.lanes, arithmetic.builder, item_of(op.item).width or 1
-    place = _place(arithmetic, index, width)
+    b, width = lanes.builder, item_of(op.item).width or 1
+    place = _place(lanes, index, width)
     if isinstance(item, SSAValue) and isinstance(place, SSAValue) and isinstance(scalar, SSAValue):
         chosen = b.compute("eq", b.splat(place, width), b.constant(np.arange(width), I64, width))
         return b.compute("where", chosen, b.splat(scalar, width), item)

@@ -160,7 +160,7 @@ class Lanes:
         b, everywhere = self.builder, self.all.possible
         if (dynamic := x.dynamic) is None:
             return Mask(~x.possible)
-        if (x.possible >= self.active.possible).all():
+        if x.covers(self.active):
             return Mask(self.active.possible, lambda: b.compute("not", dynamic()), x.never, x.every)
         return Mask(everywhere, lambda: b.compute("not", self.vector(x)))
 

@@ -13,7 +13,8 @@ from cubelet.dialects import simd
 from cubelet.dialects.storage_types import spec_of
 from cubelet.dialects.types import ir_type, item_of
 from cubelet.lowering.variable_to_simd.addresses import Addresses, Segment
-from cubelet.lowering.variable_to_simd.arithmetic import Arithmetic
+from cubelet.lowering.variable_to_simd.lanes import Lanes
+from cubelet.lowering.variable_to_simd.linear import as_linear
 from cubelet.lowering.variable_to_simd.values import Guarded, LaneValue, Linear, Varying
 from cubelet.passes.remarks import remark
 from cubelet.passes.structure import build_if
@@ -27,14 +28,14 @@ class Access:
     def __init__(
         self,
         op: Operation,
-        arithmetic: Arithmetic,
+        lanes: Lanes,
         target: Target,
         array: SSAValue,
         width: int | None,
         stored: LaneValue | None = None,
     ) -> None:
         self.op, self.array, self.width, self.stored = op, array, width, stored
-        self.arithmetic, self.lanes, self.builder = arithmetic, arithmetic.lanes, arithmetic.builder
+        self.lanes, self.builder = lanes, lanes.builder
         self.dtype = spec_of(array).dtype
         self.register = max(target.vector_bytes // self.dtype.size, 2)
         self.count = self.lanes.count * (width or 1)
@@ -81,7 +82,7 @@ class Access:
         if isinstance(offset, SSAValue):
             loaded = self.at_one_place(offset)
             return [] if loaded is None else [lanes.vector(loaded)]
-        addresses = self.addresses(self.arithmetic.as_linear(offset, I64))
+        addresses = self.addresses(as_linear(self.lanes, offset))
         order, plan = self.plan(addresses)
         if plan is None:
             if (permuted := self.load_permuted(addresses)) is not None:

@@ -1,7 +1,6 @@
 """What the lanes of a block must do one at a time: atomics, printing, and reporting a fault."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
 
 from xdsl.ir import Attribute, Operation, SSAValue
 
@@ -10,8 +9,9 @@ from cubelet.dialects import kernel, simd, variable
 from cubelet.dialects.attributes import keyword, string
 from cubelet.dialects.storage_types import spec_of
 from cubelet.dialects.types import ir_type
-from cubelet.lowering.variable_to_simd.arithmetic import Arithmetic
+from cubelet.lowering.variable_to_simd.extremes import extremes
 from cubelet.lowering.variable_to_simd.lanes import Lanes
+from cubelet.lowering.variable_to_simd.linear import as_linear
 from cubelet.lowering.variable_to_simd.subcubes import reduce_lanes
 from cubelet.lowering.variable_to_simd.values import Guarded, LaneValue, Linear, Mask, Varying
 from cubelet.passes.structure import build_if
@@ -37,12 +37,12 @@ def _for_each(
 
 def atomic(
     op: variable.AtomicOp,
-    arithmetic: Arithmetic,
+    lanes: Lanes,
     array: SSAValue,
     offset: LaneValue,
     *values: LaneValue,
 ) -> LaneValue:
-    lanes, b, dtype, kind = arithmetic.lanes, arithmetic.builder, spec_of(array).dtype, op.kind
+    b, dtype, kind = lanes.builder, spec_of(array).dtype, op.kind
 
     def update(*operands: SSAValue) -> SSAValue:
         return b.value(simd.AtomicOp, (array, *operands), ir_type(dtype), {"kind": kind})
@@ -68,8 +68,8 @@ def atomic(
     return Varying(b.value(simd.LoadOp, (olds, b.constant(0)), ir_type(dtype, lanes.count)))
 
 
-def _print(op: kernel.PrintOp, arithmetic: Arithmetic, *values: LaneValue) -> None:
-    lanes, b = arithmetic.lanes, arithmetic.builder
+def _print(op: kernel.PrintOp, lanes: Lanes, *values: LaneValue) -> None:
+    b = lanes.builder
     _for_each(
         lanes,
         lanes.active,
@@ -103,16 +103,14 @@ def _require(
         )
 
 
-def _assert(
-    op: kernel.AssertOp, arithmetic: Arithmetic, holds: LaneValue, *values: LaneValue
-) -> None:
-    _require(arithmetic.lanes, holds, values, op.properties)
+def _assert(op: kernel.AssertOp, lanes: Lanes, holds: LaneValue, *values: LaneValue) -> None:
+    _require(lanes, holds, values, op.properties)
 
 
 def _check_index(
-    op: kernel.CheckIndexOp, arithmetic: Arithmetic, index: LaneValue, extent: LaneValue
+    op: kernel.CheckIndexOp, lanes: Lanes, index: LaneValue, extent: LaneValue
 ) -> None:
-    lanes, b = arithmetic.lanes, arithmetic.builder
+    b = lanes.builder
     properties: dict[str, Attribute] = {"fault": keyword("index"), "template": string(op.template)}
 
     def is_inside(index: SSAValue, extent: SSAValue) -> SSAValue:
@@ -140,11 +138,11 @@ def _check_index(
     if not is_linear or not isinstance(extent, SSAValue):
         check_each_lane()
         return
-    low, high, sound = arithmetic.extremes(arithmetic.as_linear(fast, I64))
+    low, high, sound = extremes(lanes, as_linear(lanes, fast), lanes.active.possible)
     tests = [sound, b.compute("ge", low, b.constant(0)), b.compute("lt", high, extent)]
     if isinstance(index, Guarded):
         tests.append(index.holds)
-    is_safe = reduce(lambda x, y: b.compute("and", x, y), tests)
+    is_safe = b.all_of(*tests)
     if b.integer(is_safe) != 1:
         # The lane that lies outside may be an inactive one.
         build_if(b, b.compute("not", is_safe), check_each_lane, hint="unlikely")

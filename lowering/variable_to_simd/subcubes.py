@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue
 from cubelet.core.dtypes import BOOL, I32, I64, U64, DType
 from cubelet.dialects import simd, variable
 from cubelet.dialects.types import ir_type, item_of
-from cubelet.lowering.variable_to_simd.arithmetic import Arithmetic
+from cubelet.lowering.variable_to_simd.arithmetic import apply
 from cubelet.lowering.variable_to_simd.lanes import Lanes
 from cubelet.lowering.variable_to_simd.values import LaneValue, Offsets, Varying
 
@@ -41,12 +41,12 @@ def reduce_lanes(
     return vector if width else b.extract(vector, 0)
 
 
-def _reduce(op: variable.SubcubeReduceOp, arithmetic: Arithmetic, value: LaneValue) -> LaneValue:
-    return reduce_lanes(arithmetic.lanes, op.function.data, value, *item_of(op.result))
+def _reduce(op: variable.SubcubeReduceOp, lanes: Lanes, value: LaneValue) -> LaneValue:
+    return reduce_lanes(lanes, op.function.data, value, *item_of(op.result))
 
 
-def _scan(op: variable.SubcubeScanOp, arithmetic: Arithmetic, value: LaneValue) -> LaneValue:
-    lanes, function, (dtype, width) = arithmetic.lanes, op.function.data, item_of(op.result)
+def _scan(op: variable.SubcubeScanOp, lanes: Lanes, value: LaneValue) -> LaneValue:
+    function, (dtype, width) = op.function.data, item_of(op.result)
     b, numbers = lanes.builder, lanes.numbers
     identity = b.constant(_identity(function, dtype), dtype, width)
     vector = lanes.select(lanes.active, value, identity)
@@ -62,26 +62,25 @@ def _scan(op: variable.SubcubeScanOp, arithmetic: Arithmetic, value: LaneValue) 
     return Varying(shifted(1) if op.mode.data == "exclusive" else vector)
 
 
-def _ballot(op: variable.SubcubeBallotOp, arithmetic: Arithmetic, vote: LaneValue) -> LaneValue:
-    lanes = arithmetic.lanes
+def _ballot(op: variable.SubcubeBallotOp, lanes: Lanes, vote: LaneValue) -> LaneValue:
     return lanes.builder.bits(lanes.vector(lanes.both(lanes.active, lanes.mask(vote))))
 
 
-def _elect(op: variable.SubcubeElectOp, arithmetic: Arithmetic) -> LaneValue:
-    lanes, b = arithmetic.lanes, arithmetic.builder
+def _elect(op: variable.SubcubeElectOp, lanes: Lanes) -> LaneValue:
+    b = lanes.builder
     first = b.cast(b.compute("trailing_zeros", b.bits(lanes.vector(lanes.active))), I64)
-    return arithmetic.apply("eq", (lanes.linear(b.constant(0), lanes.numbers), first), I64, BOOL)
+    return apply(lanes, "eq", (lanes.linear(b.constant(0), lanes.numbers), first), result=BOOL)
 
 
 def _shuffle(
-    op: variable.SubcubeShuffleOp, arithmetic: Arithmetic, value: LaneValue, amount: LaneValue
+    op: variable.SubcubeShuffleOp, lanes: Lanes, value: LaneValue, amount: LaneValue
 ) -> LaneValue:
     if isinstance(value, SSAValue):
         return value
-    lanes, b, (dtype, width) = arithmetic.lanes, arithmetic.builder, item_of(op.result)
+    b, (dtype, width) = lanes.builder, item_of(op.result)
     count, own = lanes.count, lanes.linear(b.constant(0), lanes.numbers)
     function = {"xor": "xor", "up": "sub", "down": "add"}.get(op.mode.data)
-    source = arithmetic.apply(function, (own, amount), I64, I64) if function else amount
+    source = apply(lanes, function, (own, amount)) if function else amount
     vector, active = lanes.vector(value), lanes.vector(lanes.active)
     wanted = lanes.vector(source)
     if (fixed := b.constants.get(wanted)) is not None:

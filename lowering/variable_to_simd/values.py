@@ -44,12 +44,18 @@ class Linear:
     def is_plain(self) -> bool:
         return not self.terms and self.rest is None
 
+    @property
+    def is_uniform(self) -> bool:
+        return self.is_plain and not self.offsets.any()
+
+    def differs_by_base(self, other: "Linear") -> bool:
+        return self.is_plain and other.is_plain and bool((self.offsets == other.offsets).all())
+
 
 @dataclass(frozen=True, eq=False)
 class Guarded:
     """An integer that equals `fast` if the scalar `holds` is true, as in nearly all blocks."""
 
-    dtype: DType
     holds: SSAValue
     fast: "SSAValue | Linear"
     slow: Lazy
@@ -72,6 +78,10 @@ class Mask:
     @property
     def is_full(self) -> bool:
         return self.dynamic is None and bool(self.possible.all())
+
+    def covers(self, other: "Mask") -> bool:
+        """Whether it is possible in all the lanes where `other` is."""
+        return bool((self.possible >= other.possible).all())
 
 
 LaneValue = SSAValue | Varying | Linear | Guarded | Mask

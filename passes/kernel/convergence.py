@@ -26,7 +26,7 @@ def is_final_guard(op: Operation, holders: set[Operation]) -> bool:
     ]
     while isinstance(op, scf.IfOp):
         following = op.next_op
-        while is_pure(following):
+        while following is not None and is_pure(following):
             following = following.next_op
         if following is None or following.next_op is not None:
             return False
