@@ -7,44 +7,18 @@ the simulator a single one. The exit status is 1 unless Cubelet is 1,000 times f
 import argparse
 import os
 import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 
-import cubelet
+from benchmarks.cuda.cases import CASES
+from benchmarks.cuda.timing import measure, use_simulator
 
 GOAL = 1000
 LAUNCHES = 101
 
 
-def use_simulator():
-    """Make `from cubelet import cuda` give numba's, in this process."""
-    os.environ["NUMBA_ENABLE_CUDASIM"] = "1"
-    from numba import cuda
-
-    cubelet.cuda = cuda
-
-
-def measure(name, launches):
-    """The seconds of the first launch, whose result is checked, and the median of all."""
-    from benchmarks.cuda.cases import prepare
-
-    seconds = []
-    for _ in range(launches):
-        if not seconds or name == "bitonic_sort":  # Sorted keys would be an easier input.
-            kernel, case = prepare(name)
-        start = time.perf_counter()
-        kernel[case.launch](*case.arguments)
-        seconds.append(time.perf_counter() - start)
-        if len(seconds) == 1:
-            case.check()
-    return seconds[0], median(seconds)
-
-
 def main():
-    from benchmarks.cuda.cases import CASES
-
     parser = argparse.ArgumentParser(prog="python -m benchmarks.cuda", description=__doc__)
     parser.add_argument("kernels", nargs="*", metavar="KERNEL", help=", ".join(CASES))
     names = parser.parse_args().kernels or list(CASES)

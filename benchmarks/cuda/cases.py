@@ -9,8 +9,8 @@ import numpy as np
 from benchmarks.cuda import kernels
 from benchmarks.cuda.kernels import BLOCK, TAPS, TILE
 
-LENGTH = 1000
-ROWS, COLS = 30, 45
+LENGTH = 300
+ROWS, COLS = 14, 27
 LINE = (-(-LENGTH // BLOCK), BLOCK)
 PLANE = ((-(-COLS // TILE), -(-ROWS // TILE)), (TILE, TILE))
 
@@ -50,7 +50,7 @@ def vector_add(rng):
 @case
 def saxpy(rng):
     x, y = rng.random((2, LENGTH), np.float32)
-    return Case((3, BLOCK), (2.5, x, y), {2: 2.5 * x + y})
+    return Case((2, BLOCK), (2.5, x, y), {2: 2.5 * x + y})
 
 
 @case
@@ -87,7 +87,7 @@ def block_sums(rng):
 @case
 def dot(rng):
     a, b = rng.random((2, LENGTH))
-    return Case((3, BLOCK, 0, 8 * BLOCK), (a, b, np.zeros(1)), {2: [a @ b]})
+    return Case((2, BLOCK, 0, 8 * BLOCK), (a, b, np.zeros(1)), {2: [a @ b]})
 
 
 @case
@@ -98,14 +98,14 @@ def warp_sum(rng):
 
 @case
 def exclusive_scan(rng):
-    x = rng.integers(100, size=(3, 2 * BLOCK), dtype=np.int32)
-    return Case((3, BLOCK), (x.ravel(), np.zeros(x.size, np.int32)), {1: (x.cumsum(1) - x).ravel()})
+    x = rng.integers(100, size=(2, 2 * BLOCK), dtype=np.int32)
+    return Case((2, BLOCK), (x.ravel(), np.zeros(x.size, np.int32)), {1: (x.cumsum(1) - x).ravel()})
 
 
 @case
 def histogram(rng):
     text = rng.integers(256, size=2 * LENGTH, dtype=np.uint8)
-    return Case((3, BLOCK), (text, np.zeros(BLOCK, np.uint32)), {1: np.bincount(text)[:BLOCK]})
+    return Case((2, BLOCK), (text, np.zeros(BLOCK, np.uint32)), {1: np.bincount(text)[:BLOCK]})
 
 
 @case
@@ -140,7 +140,7 @@ def mandelbrot(rng):
     for step in range(limit):
         z = np.where(steps == limit, z * z + c, 0)
         steps[z.real**2 + z.imag**2 >= 4] = step
-    return Case(((2, 2), (TILE, TILE)), (np.zeros(c.shape, np.uint8), limit), {0: steps})
+    return Case(((2, 1), (8, 8)), (np.zeros(c.shape, np.uint8), limit), {0: steps})
 
 
 @case

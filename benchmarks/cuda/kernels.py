@@ -96,7 +96,7 @@ def block_sums(x, sums):
 
 @cuda.jit
 def dot(a, b, result):
-    part = cuda.shared.array(0, np.float64)
+    part = cuda.shared.array(0, a.dtype)
     t = cuda.threadIdx.x
     total = 0.0
     for i in range(cuda.grid(1), len(a), cuda.gridsize(1)):

@@ -60,6 +60,7 @@ def test_assigning_to_views():
         out[i, :, -1] = x[i, :, 0]
         out[i][0][:2] = i, -i
         out[i, 4] = out[i, 0]
+        out[i, 2:4] = x[i, :2]
 
     check_against_python(fill, 3, CUBOID, np.zeros_like(CUBOID))
 
@@ -186,13 +187,18 @@ def test_arrays_of_complex_numbers():
     check_against_python(spin, 3, z, np.zeros_like(z), 0.5 - 1j, rtol=1e-14)
 
 
-def test_complex_numbers_in_shared_memory():
+def test_complex_numbers_and_records_in_shared_and_local_memory():
+    record = np.dtype([("place", "i4", 2), ("value", "c16")])
+
     @cb.kernel
     def reverse(z):
         tile = cb.shared_memory(4, z.dtype)
         tile[cb.UNIT_POS] = z[cb.UNIT_POS]
         cb.sync_units()
-        z[cb.UNIT_POS] = tile[3 - cb.UNIT_POS].conjugate()
+        own = cb.local_array(2, record)[1]
+        own.place = cb.UNIT_POS, 3 - cb.UNIT_POS
+        own.value = tile[own.place[1]]
+        z[own.place[0]] = own.value.conjugate()
 
     z = ROOTS.copy()
     reverse[1, 4](z)

@@ -191,6 +191,17 @@ def test_helpers_are_inlined():
     check(calls, 9)
 
 
+def test_imports_and_global_statements():
+    def imports(i, x, out):
+        global WEIGHTS
+        import math
+        from operator import add as plus
+
+        out[i] = plus(math.floor(x[i] / 2), WEIGHTS[1])
+
+    check(imports, 1)
+
+
 def test_comptime_values_prune_branches_and_size_arrays():
     @cb.kernel
     def fold(x, out, size: cb.Comptime[int], combine=max, extra=None):

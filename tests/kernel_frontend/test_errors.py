@@ -62,6 +62,8 @@ REFUSED = [
     ("for v in ¦n:\n    pass", "is not a sequence"),
     ("for i in ¦range(0, n, 0):\n    pass", "cannot be zero"),
     ("¦x[1:] = x[:-1]", "may overlap"),
+    ("¦x[:] = x[::-1]", "may overlap"),
+    ("m = x.reshape(2, 2)\n¦m[1] = m[:, 0]", "may overlap"),
     ("v = ¦cb.item(1, 2) + cb.item(1, 2, 3)", "different widths"),
     ("x[0] = ¦cb.item(1, 2).z", "no component 2"),
     ("m = ¦cb.Matrix('c', 8, 8, 8, float)", "'c' is not a fragment's role"),
@@ -70,8 +72,11 @@ REFUSED = [
     ("¦return 1", "cannot return a value"),
     ("d = ¦{1: 2}", "cannot build a dict"),
     ("¦try:\n    pass\nfinally:\n    pass", "cannot catch exceptions"),
-    ("¦import os", "Import it outside"),
-    ("é = 'naïve'; x[0] = ¦é + n", "expected a number, but got 'naïve'"),
+    ("¦import no_such_module", "ModuleNotFoundError"),
+    ("¦global total\ntotal = n", "cannot assign to a global"),
+    ("print(¦'%d' % n)", "Use an f-string"),
+    ("print(¦'{}'.format(n))", "Use an f-string"),
+    ("é = 'naïve'; x[0] = ¦n + é", "expected a number, but got 'naïve'"),
 ]
 
 

@@ -1,5 +1,6 @@
 """Numbers in kernels have the types and the values of NumPy 2's scalars."""
 
+import cmath
 import itertools
 import math
 import operator
@@ -98,6 +99,19 @@ def test_a_variable_has_the_promotion_of_what_reaches_it():
     assert found == ["float32", "int64", "int", "float64", "uint8", "uint8", "uint8"]
 
 
+def test_each_copy_of_an_unrolled_loop_has_its_own_types():
+    def totals(*arrays):
+        found = ()
+        for array in arrays:
+            total = 0.0
+            for value in array:
+                total += value
+            found += (total,)
+        return found
+
+    assert types_of(totals, np.zeros(1), np.zeros(1, np.float32)) == ["float64", "float32"]
+
+
 def test_summing_bytes_does_not_wrap():
     @cb.kernel
     def sums(x, out):
@@ -172,9 +186,9 @@ def test_complex_numbers():
         for _ in range(2):
             z = z * z + complex(x[i], 1) / (2 - 1j)
         w = -(z.conjugate() ** 2) - 1
-        out[i] = w.real, w.imag, abs(w), z == w, z != 0
+        out[i] = w.real, w.imag, abs(w), z == w, z != 0, *cmath.polar(cmath.exp(z))
 
-    check_against_python(arithmetic, 3, np.array([0.5, -2, 3]), np.zeros((3, 5)), rtol=1e-14)
+    check_against_python(arithmetic, 3, np.array([0.5, -2, 3]), np.zeros((3, 7)), rtol=1e-13)
 
 
 def test_a_product_and_a_sum_in_one_expression_contract():

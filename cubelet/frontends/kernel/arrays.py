@@ -172,7 +172,9 @@ def get(emitter: Emitter, array: Array, key: Value) -> Value:
         layout = "rows"
     extents = [extent(emitter, array, axis) for axis in kept]
     steps = [stride(emitter, array, axis) for axis in kept]
-    return view(emitter, array, extents, steps, layout, offset)
+    result = view(emitter, array, extents, steps, layout, offset)
+    result.row_of = array.ssa if kept[0] == len(parts) - len(kept) else None
+    return result
 
 
 def _bound(emitter: Emitter, given: Value, length: Value, shift: int) -> Value:
@@ -233,13 +235,15 @@ def put(emitter: Emitter, array: Array, key: Value, value: Value) -> None:
     if (indices := element_indices(emitter, array, key)) is not None:
         emitter.write(emitter.convert(value, element_type(array)), array.ssa, *indices)
         return
-    is_same_memory = isinstance(value, Array) and value.storage.root is array.storage.root
-    parts = complete_key(emitter, array.spec.rank, key)
-    if is_same_memory and any(isinstance(part, slice) and part != slice(None) for part in parts):
-        raise emitter.error(
-            "these parts of one array may overlap", "Copy the elements in a loop of your own."
-        )
-    _fill(emitter, get(emitter, array, key), value)
+    target = get(emitter, array, key)
+    if isinstance(value, Array) and value.storage.root is array.storage.root:
+        # Two rows of one array are the same or apart.
+        are_rows = value.row_of is target.row_of is not None and value.spec.rank == target.spec.rank
+        if not are_rows:
+            raise emitter.error(
+                "these parts of one array may overlap", "Copy the elements in a loop of your own."
+            )
+    _fill(emitter, target, value)
 
 
 def _fill(emitter: Emitter, target: Array, source: Value) -> None:
@@ -261,7 +265,11 @@ def _fill(emitter: Emitter, target: Array, source: Value) -> None:
         return
     with emitter.loop(*map(emitter.index, (0, length, 1))) as counter:
         index = Scalar(counter, Type(I64))
-        put(emitter, target, index, get(emitter, source, index) if is_spread else source)
+        part = get(emitter, source, index) if is_spread else source
+        if target.spec.rank > 1:
+            _fill(emitter, get(emitter, target, index), part)
+        else:
+            put(emitter, target, index, part)
 
 
 def as_scalars(emitter: Emitter, array: Array) -> Array:

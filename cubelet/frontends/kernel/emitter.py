@@ -295,17 +295,16 @@ def _as_output(type: Attribute) -> Attribute:
     return array_type(type.data._replace(space="output"))
 
 
-def dtype_name(value: Value) -> str | None:
-    """NumPy's name for what a dtype, a scalar class, a name or one of numba's types stands for."""
+def numpy_dtype(value: Value) -> np.dtype[Any] | None:
+    """The dtype that a scalar class, a name or one of numba's types stands for."""
     if isinstance(value, DType):
-        return value.numpy_name
+        return value.numpy
     if type(value).__module__.startswith("numba."):
-        value = getattr(value, "name", None)
+        value = value.dtype if hasattr(value, "fields") else getattr(value, "name", None)
     with suppress(TypeError, SyntaxError):
-        return np.dtype(value).name if isinstance(value, type | np.dtype | str) else None
+        return np.dtype(value) if isinstance(value, type | np.dtype | str) else None
     return None
 
 
 def find_dtype(value: Value) -> DType | None:
-    name = dtype_name(value)
-    return next((dtype for dtype in dtypes.DTYPES.values() if dtype.numpy_name == name), None)
+    return None if (dtype := numpy_dtype(value)) is None else dtypes.from_numpy(dtype)

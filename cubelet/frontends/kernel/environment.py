@@ -46,6 +46,8 @@ def stored_names(nodes: Iterable[ast.AST]) -> tuple[set[str], set[str]]:
                 changed.add(node.value.id)
         elif isinstance(node, ast.FunctionDef | ast.MatchAs) and node.name:
             bound.add(node.name)
+        elif isinstance(node, ast.alias):
+            bound.add(node.asname or node.name.partition(".")[0])
     return bound, changed
 
 

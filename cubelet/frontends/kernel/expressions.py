@@ -46,9 +46,6 @@ _REFUSALS: dict[type, tuple[str, str | None]] = {
     ast.Try: ("catch exceptions", "Test for the case with if."),
     ast.With: ("use a with statement", None),
     ast.ClassDef: ("define a class", "Use a tuple, or a NamedTuple that is defined outside."),
-    ast.Import: ("import a module", "Import it outside the kernel."),
-    ast.ImportFrom: ("import a module", "Import it outside the kernel."),
-    ast.Global: ("assign to a global", "Write results to an array argument."),
     ast.Nonlocal: ("assign to an outer variable", "Return the new value."),
     ast.Delete: ("use del", None),
 }

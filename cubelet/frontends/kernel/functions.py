@@ -13,7 +13,7 @@ from cubelet.core.errors import CompileError
 from cubelet.frontends.capture import is_library
 from cubelet.frontends.kernel import language, sequences
 from cubelet.frontends.kernel.control import Variables
-from cubelet.frontends.kernel.emitter import Emitter, dtype_name, find_dtype
+from cubelet.frontends.kernel.emitter import Emitter, find_dtype, numpy_dtype
 from cubelet.frontends.kernel.environment import adopt, stored_names
 from cubelet.frontends.kernel.library.conversions import cast_to
 from cubelet.frontends.kernel.operators import at_compile_time
@@ -173,8 +173,8 @@ class FunctionReader(StatementReader):
             return at_compile_time(emitter, callee, *arguments, **keywords)
         if callable(callee) and (dtype := find_dtype(callee)):
             return self._handle(name, partial(cast_to, dtype=dtype), arguments, keywords)
-        if callable(callee) and (kind := dtype_name(callee)) in ("complex64", "complex128"):
-            return self.call(getattr(np, kind), arguments, keywords)
+        if callable(callee) and (kind := numpy_dtype(callee)) is not None and kind.char in "FD":
+            return self.call(kind.type, arguments, keywords)
         if _is_pure(callee) and is_constant((*arguments, *keywords.values())):
             return adopt(emitter, name, at_compile_time(emitter, callee, *arguments, **keywords))
         function = _function_behind(callee)
@@ -263,6 +263,8 @@ def _is_foreign(function: FunctionType) -> bool:
 
 def _remedy_for(callee: Value) -> str:
     module = getattr(callee, "__module__", None) or ""
+    if callee is str or isinstance(getattr(callee, "__self__", None), str):
+        return "Use an f-string."
     if module.startswith("numba"):
         return "Use `from cubelet import cuda` throughout."
     if module.startswith("numpy") and getattr(callee, "__name__", "") in _ARRAY_MAKERS:

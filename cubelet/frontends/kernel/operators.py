@@ -124,10 +124,12 @@ def binary(emitter: Emitter, function: str, x: Value, y: Value) -> Value:
 def _binary_on_others(emitter: Emitter, function: str, x: Value, y: Value) -> Value:
     if isinstance(x, Complex) or isinstance(y, Complex):
         return _binary_on_complex(emitter, function, x, y)
+    if isinstance(x, str) and not is_constant(y):
+        raise emitter.error(
+            "text cannot be built this way from run-time values", "Use an f-string."
+        )
     if isinstance(x, Runtime | Columns) or isinstance(y, Runtime | Columns):
         emitter.types_of(x, y)  # One is not a number, so this raises.
-    if function == "floor_mod" and not is_constant(y):
-        raise emitter.error("% cannot format run-time values", "Use an f-string.")
     return at_compile_time(emitter, OPERATORS[function][1], x, y)
 
 

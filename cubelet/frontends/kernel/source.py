@@ -174,5 +174,5 @@ def find_definition(function: FunctionType) -> tuple[Source, Definition]:
     raise CompileError(
         f"cannot find the source of '{code.co_name}'",
         place,
-        "Define it in a file or a notebook. With exec, keep the text in a variable until launch.",
+        "Run it from a file or a notebook, not a pipe. With exec, keep the text in a variable.",
     )

@@ -1,15 +1,17 @@
 """Python's statements, one method for each kind of node."""
 
 import ast
+import sys
 from abc import ABC
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 
 from cubelet.dialects import kernel, variable
 from cubelet.dialects.attributes import string
 from cubelet.frontends.kernel import arrays, operators, records, sequences, text
 from cubelet.frontends.kernel.emitter import FlowEnded
-from cubelet.frontends.kernel.environment import stored_names, walk_scope
+from cubelet.frontends.kernel.environment import adopt, stored_names, walk_scope
 from cubelet.frontends.kernel.expressions import ExpressionReader
 from cubelet.frontends.kernel.joins import UNASSIGNED
 from cubelet.frontends.kernel.values import (
@@ -53,6 +55,9 @@ def _as_tally(value: Value) -> Value:
 
 class StatementReader(ExpressionReader, ABC):
     is_kernel = False
+    _innermost: ast.For | ast.While | None = None
+    _copy: tuple[int, ...] = ()
+    """The rounds of the unrolled loops around here. Each copy of a loop has its own types."""
 
     def run(self, statements: list[ast.stmt]) -> None:
         for statement in statements:
@@ -60,6 +65,28 @@ class StatementReader(ExpressionReader, ABC):
 
     def visit_Pass(self, node: ast.Pass) -> None:
         pass
+
+    def visit_Global(self, node: ast.Global) -> None:
+        if self.local_names.intersection(node.names):
+            raise self.locate(node).error(
+                "a kernel cannot assign to a global", "Write results to an array argument."
+            )
+
+    def visit_Import(self, node: ast.Import) -> None:
+        for alias in node.names:
+            module = operators.at_compile_time(self.locate(node), import_module, alias.name)
+            package = alias.name.partition(".")[0]
+            self.variables[alias.asname or package] = (
+                module if alias.asname else sys.modules[package]
+            )
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
+        emitter, names = self.locate(node), [alias.name for alias in node.names]
+        request = node.module or "", self.function.__globals__, None, names, node.level
+        module = operators.at_compile_time(emitter, __import__, *request)
+        for alias in node.names:
+            found = operators.at_compile_time(emitter, getattr, module, alias.name)
+            self.variables[alias.asname or alias.name] = adopt(emitter, alias.name, found)
 
     def visit_Expr(self, node: ast.Expr) -> None:
         self.visit(node.value)
@@ -227,8 +254,6 @@ class StatementReader(ExpressionReader, ABC):
         finally:
             self._innermost = outer
 
-    _innermost: ast.For | ast.While | None = None
-
     def _run_else(self, node: ast.For | ast.While) -> None:
         if node.orelse:
             was_broken = operators.truth(self.locate(node), self.read(_break_flag(node)))
@@ -252,11 +277,22 @@ class StatementReader(ExpressionReader, ABC):
 
         names = self._loop_variables(node)
         if stored_names([node.test])[0]:
-            self.while_loop(node, names, lambda: True, round_with_test)
+            self.while_loop((node, self._copy), names, lambda: True, round_with_test)
         else:
             test = partial(self.condition, node.test)
-            self.while_loop(node, names, test, partial(self._run_round, node))
+            self.while_loop((node, self._copy), names, test, partial(self._run_round, node))
         self._run_else(node)
+
+    def _unroll(self, node: ast.For, parts: tuple[Value, ...]) -> None:
+        outer = self._copy
+        try:
+            for place, part in enumerate(parts):
+                self._copy = (*outer, place)
+                self.assign(node.target, part)
+                self.run(node.body)
+        finally:
+            self._copy = outer
+        self.run(node.orelse)
 
     def visit_For(self, node: ast.For) -> None:
         sequence = self.evaluate(node.iter)
@@ -264,10 +300,7 @@ class StatementReader(ExpressionReader, ABC):
         is_range = isinstance(sequence, Range | range)
         count = None if isinstance(sequence, Range) else sequences.length(emitter, sequence)
         if count == 0 or (sequences.is_listed(sequence) and not _jumps(node)):
-            for part in sequences.elements(emitter, sequence):
-                self.assign(node.target, part)
-                self.run(node.body)
-            self.run(node.orelse)
+            self._unroll(node, sequences.elements(emitter, sequence))
             return
 
         def body(counter: Scalar) -> None:
@@ -279,7 +312,7 @@ class StatementReader(ExpressionReader, ABC):
         bounds = (
             Range(sequence.start, sequence.stop, sequence.step) if is_range else Range(0, count, 1)
         )
-        self.counted_loop(node, self._loop_variables(node), bounds, body)
+        self.counted_loop((node, self._copy), self._loop_variables(node), bounds, body)
         self._run_else(node)
 
     # Faults

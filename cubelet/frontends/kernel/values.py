@@ -96,6 +96,8 @@ class Array(Runtime):
 
     ssa: SSAValue
     storage: Storage
+    row_of: SSAValue | None = None
+    """The array of which this is a whole row, if it is one."""
 
     def __post_init__(self) -> None:
         self.storage.references.append(self.ssa)

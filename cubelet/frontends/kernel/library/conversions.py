@@ -8,7 +8,6 @@ from cubelet.core.dtypes import I64, U64, DType
 from cubelet.dialects import variable
 from cubelet.dialects.types import MAX_VECTOR_WIDTH, ir_type
 from cubelet.frontends.kernel import language, operators, sequences
-from cubelet.frontends.kernel.compounds import Complex
 from cubelet.frontends.kernel.emitter import Emitter
 from cubelet.frontends.kernel.registry import attribute, implements, method
 from cubelet.frontends.kernel.values import Scalar, Type, Value, is_item
@@ -54,27 +53,6 @@ def _float(emitter: Emitter, x: Value = 0.0, /) -> Value:
 def _python_number(emitter: Emitter, x: Value) -> Value:
     kind = emitter.type_of(x).dtype.kind
     return {"bool": operators.truth, "float": _float}.get(kind, to_int)(emitter, x)
-
-
-@implements(complex)
-def _complex(emitter: Emitter, real: Value = 0.0, imag: Value = 0) -> Complex:
-    if isinstance(real, Complex) and imag == 0:
-        return real
-    return operators.as_complex(emitter, real, imag)
-
-
-def _sized_complex(emitter: Emitter, real: Value = 0.0, imag: Value = 0, *, part: type) -> Complex:
-    dtype = emitter.dtype_named(part)
-    return Complex(*(cast_to(emitter, x, dtype=dtype) for x in _complex(emitter, real, imag)))
-
-
-implements(np.complex64)(partial(_sized_complex, part=np.float32))
-implements(np.complex128)(partial(_sized_complex, part=np.float64))
-
-
-@method(Complex, "conjugate")
-def _conjugate(emitter: Emitter, z: Complex) -> Complex:
-    return Complex(z.real, operators.unary(emitter, "neg", z.imag))
 
 
 @implements(language.bitcast)

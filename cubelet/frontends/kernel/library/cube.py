@@ -4,10 +4,11 @@ from collections.abc import Generator
 from contextlib import contextmanager
 from functools import partial
 
+import numpy as np
 from xdsl.utils.exceptions import VerifyException
 
 from cubelet.core.arrays import ArraySpec
-from cubelet.core.dtypes import BOOL, F32, F64, I64, U64, DType
+from cubelet.core.dtypes import BOOL, I64, U64
 from cubelet.core.scalar_ops import SCALAR_OPS
 from cubelet.dialects import kernel, variable
 from cubelet.dialects.attributes import keyword
@@ -15,13 +16,13 @@ from cubelet.dialects.storage_types import array_type
 from cubelet.dialects.types import BOOL_TYPE, ir_type
 from cubelet.dialects.variable.memory import ATOMICS
 from cubelet.frontends.kernel import arrays, language
-from cubelet.frontends.kernel.compounds import Columns, Complex, columns_type
-from cubelet.frontends.kernel.emitter import Emitter, dtype_name
+from cubelet.frontends.kernel.compounds import take_apart
+from cubelet.frontends.kernel.emitter import Emitter, numpy_dtype
 from cubelet.frontends.kernel.library.conversions import item_width as known_width
 from cubelet.frontends.kernel.library.views import expect_array
 from cubelet.frontends.kernel.operators import truth
 from cubelet.frontends.kernel.registry import implements
-from cubelet.frontends.kernel.values import Array, Scalar, Storage, Type, Value
+from cubelet.frontends.kernel.values import Array, Scalar, Storage, Type, Value, tuple_like
 
 
 @contextmanager
@@ -33,29 +34,29 @@ def reporting_verifier(emitter: Emitter) -> Generator[None]:
         raise emitter.error(str(error)) from None
 
 
-def _complex_part(dtype: Value) -> DType | None:
-    return {"complex64": F32, "complex128": F64}.get(dtype_name(dtype) or "")
-
-
 def _allocate(
     op_type: type[variable.AllocationOp],
     emitter: Emitter,
     shape: Value,
     dtype: Value,
     item_width: Value = None,
-) -> Array | Columns:
+) -> Value:
     space = op_type.SPACE
-    if (part := _complex_part(dtype)) and shape is not None:
-        halves = [_allocate(op_type, emitter, shape, part) for _ in Complex._fields]
-        return columns_type(Complex._fields, len(shape) if isinstance(shape, tuple) else 1, True)(
-            halves
-        )
     extents: tuple[int | None, ...] = (None,)
     if shape is not None:
         given = shape if isinstance(shape, tuple) else (shape,)
         extents = tuple(emitter.known_integer(x, f"the shape of a {space} array") for x in given)
         if any(extent < 0 for extent in given):
             raise emitter.error(f"an array cannot have the shape {extents}")
+        element = numpy_dtype(dtype)
+        if element is not None and (fields := take_apart(np.empty((0,) * len(given), element))):
+            return tuple_like(
+                type(fields),
+                (
+                    _allocate(op_type, emitter, given + field.shape[len(given) :], field.dtype)
+                    for field in fields
+                ),
+            )
     width = None if item_width is None else known_width(emitter, item_width)
     spec = ArraySpec(emitter.dtype_named(dtype), extents, space, "dense", width)
     with emitter.inside(emitter.preamble), reporting_verifier(emitter):
