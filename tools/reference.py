@@ -75,10 +75,24 @@ def _scalar_page() -> Iterator[str]:
     yield "\n".join(rows)
 
 
+def _tensor_page() -> Iterator[str]:
+    yield "# Tensor operations"
+    yield "`ssa.compute` applies these, and the [scalar operations](scalar-operations.md)."
+    for module, table in (("primitives", "PRIMITIVES"), ("composites", "COMPOSITES")):
+        home = import_module(f"cubelet.dialects.ssa.{module}")
+        yield from (f"## {module.capitalize()}", *_markdown(home))
+        for name, function in getattr(home, table).items():
+            declared = inspect.signature(function).parameters.values()
+            bare = [each.replace(annotation=each.empty) for each in declared]
+            signature = inspect.Signature(bare[module == "composites" :])
+            yield from (f"### `{name}{signature}`", *_markdown(function))
+
+
 def pages() -> dict[str, str]:
     """The text of each page, by its file's name."""
     parts = {name: _dialect_page(name) for name in DIALECTS}
     parts |= {"passes": _passes_page(), "scalar-operations": _scalar_page()}
+    parts["tensor-operations"] = _tensor_page()
     return {
         f"{name}.md": "\n\n".join(filter(None, [_NOTICE, *page])) + "\n"
         for name, page in parts.items()

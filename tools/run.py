@@ -1,4 +1,4 @@
-"""`cubelet-run`: runs a kernel or a function of an IR file of any level.
+"""`cubelet-run`: runs a kernel, a function or the steps of a graph, from an IR file of any level.
 
 It prints the arrays that the program can write and the values that it returns, or saves them.
 """
@@ -6,26 +6,36 @@ It prints the arrays that the program can write and the values that it returns, 
 import argparse
 import sys
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from cubelet.core.errors import Error
-from cubelet.dialects.context import parse
-from cubelet.dialects.verify import verify
-from cubelet.runtime.loading import Loaded, load, load_module
+from cubelet.runtime.loading import Loaded, load_bytes
+from cubelet.runtime.settings import Settings
 from cubelet.tools import values
 from cubelet.tools.diagnostics import exit_status
 from cubelet.tools.options import add_input_arguments, read_input
+from cubelet.tools.run_graph import add_graph_arguments, refuse_graph_options, run_steps
 
 
-def _load(options: argparse.Namespace) -> Loaded:
-    settings = {"interpret": options.interpret, "sanitize": options.sanitize}
-    if options.file != "-":
-        return load(options.file, options.entry, **settings)
-    verify(module := parse(*read_input(options.file)))
-    return load_module(module, options.entry, **settings)
+def _outputs(options: argparse.Namespace) -> Iterable[dict[str, Any]]:
+    """Those of the one call, or of each step of a graph."""
+    text, name = read_input(options.file)
+    settings, sizes = Settings("", options.sanitize, options.interpret), dict(options.size)
+    program = load_bytes(text.encode(), name, options.entry, settings, options.weights, sizes)
+    if not isinstance(program, Loaded):
+        return run_steps(program, options)
+    refuse_graph_options(options)
+    rng = np.random.default_rng(options.seed)
+    given = values.assign(entry := program.entry, options.inputs)
+    if missing := [name for name, _ in entry.parameters if name not in given]:
+        example = f"Give each as NAME=VALUE, such as {missing[0]}=[1,2,3] or {missing[0]}=zeros:8."
+        raise Error(f"{entry.name} needs a value for {', '.join(missing)}", remedy=example)
+    arguments = [values.read_value(each, given[each.name], rng) for each in entry.parameters]
+    call = program[options.count, None, options.shared_bytes] if entry.cube_dim else program
+    return [values.outcome(entry, arguments, call(*arguments))]
 
 
 def _save(path: str, found: Mapping[str, Any]) -> None:
@@ -43,19 +53,12 @@ def _save(path: str, found: Mapping[str, Any]) -> None:
 def _run(options: argparse.Namespace) -> None:
     if options.output and not options.output.endswith((".npy", ".npz")):
         raise Error(f"{options.output} must end in .npy or .npz")
-    program, rng = _load(options), np.random.default_rng(options.seed)
-    given = values.assign(entry := program.entry, options.inputs)
-    if missing := [name for name, _ in entry.parameters if name not in given]:
-        example = f"Give each as NAME=VALUE, such as {missing[0]}=[1,2,3] or {missing[0]}=zeros:8."
-        raise Error(f"{entry.name} needs a value for {', '.join(missing)}", remedy=example)
-    arguments = [values.read_value(each, given[each.name], rng) for each in entry.parameters]
-    call = program[options.count, None, options.shared_bytes] if entry.cube_dim else program
-    found = values.outcome(entry, arguments, call(*arguments))
+    found: dict[str, Any] = {}
+    for step, found in enumerate(_outputs(options), 1):
+        for name, value in () if options.output else found.items():
+            print(f"step {step}: " * (options.steps > 1) + f"{name} = {values.show(value)}")
     if options.output:
         _save(options.output, found)
-    else:
-        for name, value in found.items():
-            print(f"{name} = {values.show(value)}")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -71,6 +74,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("-o", "--output", help="an .npz file for all outputs, or .npy for one")
     parser.add_argument("--interpret", action="store_true", help="use the reference interpreter")
     parser.add_argument("--sanitize", action="store_true", help="look for races and the like")
+    add_graph_arguments(parser)
     options = parser.parse_intermixed_args(arguments)
     return exit_status(lambda: _run(options))
 

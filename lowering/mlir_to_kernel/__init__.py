@@ -8,11 +8,16 @@ from xdsl.passes import ModulePass
 _SHARED_OPS = {"scf.if", "scf.while", "scf.condition", "scf.yield", "cf.br", "cf.cond_br"}
 
 
+def has_foreign_types(op: Operation) -> bool:
+    arguments = (a for region in op.regions for block in region.blocks for a in block.args)
+    values = (*op.operands, *op.results, *arguments)
+    return any(isinstance(value.type, IndexType | MemRefType) for value in values)
+
+
 def is_foreign(op: Operation) -> bool:
     if op.dialect_name() in ("arith", "math", "memref", "scf", "cf"):
         return op.name not in _SHARED_OPS
-    arguments = (a for region in op.regions for block in region.blocks for a in block.args)
-    return any(isinstance(argument.type, IndexType | MemRefType) for argument in arguments)
+    return op.dialect_name() == "func" and has_foreign_types(op)
 
 
 class MlirToKernelPass(ModulePass):

@@ -18,10 +18,18 @@ from xdsl.rewriter import Rewriter
 
 from cubelet.core.arrays import ArraySpec, Layout
 from cubelet.core.errors import CompileError
+from cubelet.core.plugins import OUR_DIALECTS
 from cubelet.dialects.locations import source_of
 from cubelet.dialects.storage_types import ArrayType, array_type
 from cubelet.dialects.types import INDEX_TYPE, find_item, ir_type
-from cubelet.lowering.mlir_to_kernel import arithmetic, control, is_foreign, memory, parallel
+from cubelet.lowering.mlir_to_kernel import (
+    arithmetic,
+    control,
+    has_foreign_types,
+    is_foreign,
+    memory,
+    parallel,
+)
 
 
 def convert(module: ModuleOp) -> None:
@@ -69,6 +77,9 @@ def _is_only_read(array: SSAValue) -> bool:
 
 def _convert_types(module: ModuleOp) -> None:
     called = {op.callee.string_value() for op in module.walk() if isinstance(op, func.CallOp)}
+    for op in module.walk():
+        if op.dialect_name() not in OUR_DIALECTS and has_foreign_types(op):
+            raise CompileError(f"no pattern lowers {op.name}", source_of(op))
     for op in list(module.walk()):
         arguments = [a for region in op.regions for block in region.blocks for a in block.args]
         is_entry = isinstance(op, func.FuncOp) and op.sym_name.data not in called

@@ -88,3 +88,11 @@ func.func @heap_in_a_loop(%n: index) {
   }
   return
 }
+
+// -----
+
+func.func @other_dialect(%x: memref<4xf32>) -> f32 {
+  // expected-error @below {{no pattern lowers affine.load}}
+  %r = affine.load %x[0] : memref<4xf32>
+  return %r : f32
+}
