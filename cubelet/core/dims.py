@@ -174,7 +174,8 @@ def floor_div(a: Dim, b: Dim) -> Dim:
         return a // b
     if b < 0:
         return floor_div(-a, -b)
-    whole = _collect((m, c // b) for m, c in a.terms)
+    # What stays inside has the smallest coefficients, and a constant that is not negative.
+    whole = _collect((m, (c + (b - 1) // 2 if m else c) // b) for m, c in a.terms)
     if isinstance(rest := a - whole * b, int):
         return whole
     common = math.gcd(b, *(coefficient for _, coefficient in rest.terms))

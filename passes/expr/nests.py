@@ -171,7 +171,9 @@ class NestBuilder:
         if operation == "partial_reduce":
             first = outer[0] * parameters["run"]
             run, total = parameters["run"], spec_of(inputs[0]).shape[parameters["axes"][0]]
-            if dims.exact_div(total, run) is None:
+            if dims.at_most(total, run):
+                folded = (folded[0]._replace(extent=total), *folded[1:])
+            elif dims.exact_div(total, run) is None:
                 folded = (folded[0]._replace(extent=dims.minimum(run, total - first)), *folded[1:])
             position = _interleave(outer[1:], (first + inner[0], *inner[1:]), parameters["axes"])
             values = (self.value(inputs[0], position),)

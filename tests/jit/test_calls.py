@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import ml_dtypes
 import numpy as np
 import pytest
-from tensor_generator.agreement import assert_agrees
+from tensor_generator.agreement import Symbolic, assert_agrees
 
 import cubelet as cb
 
@@ -25,7 +25,8 @@ class Particles:
     step: float
 
     def moved(self):
-        return Particles(self.position + np.ones(1) * self.step, self.step / 2)
+        moved = Particles(self.position + np.ones(1) * self.step, self.step)
+        return dataclasses.replace(moved, step=self.step / 2)
 
 
 def test_nested_and_keyword_arguments(jit):
@@ -158,6 +159,10 @@ def test_extents_become_symbols_as_they_change():
     assert len(f.compiles) == 3
 
 
+def test_a_sum_over_a_bounded_extent():
+    assert Symbolic(lambda x: x[: len(x) % 100].sum())(np.ones(142)) == 42
+
+
 def test_scalars_are_run_time_values(trace):
     f = trace(lambda x, n, a: (x[:n] * a + n, np.zeros(n), x[n], x * (a if a > 0 else -a)))
     for n in range(2, 20):
@@ -213,6 +218,7 @@ def doubts(x):
         (decomposes, 1, 16, r"np\.linalg\.svd is not supported"),
         (doubts, 3, 5, r"may or may not share(.|\n)*\.copy\(\)"),
         (lambda x: x.strides, 0, 20, r"ndarray\.strides is not supported"),
+        (lambda x: print(x), 0, 20, "this text depends on array data"),
         (lambda x: x * 1j, 0, 20, "complex128 are not supported"),
         (lambda x: x + x.T, 0, 20, r"broadcast together with shapes \(2, 3\) \(3, 2\)"),
         (lambda x: np.unique(x, axis=0), 0, 20, "unexpected keyword argument 'axis'"),

@@ -1,5 +1,6 @@
 """What a function takes from its surroundings is never stale, and is never changed by tracing."""
 
+import array
 import dataclasses
 import functools
 import math
@@ -148,6 +149,12 @@ def test_clocks_and_generators_are_refused(trace, function):
     with pytest.raises(cb.CompileError, match="another value at each call") as error:
         trace(function)(X)
     assert error.value.location[:2] == (__file__, function.__code__.co_firstlineno)
+
+
+def test_a_captured_buffer_is_not_frozen(trace):
+    buffer = array.array("d", [1, 2, 3])
+    with pytest.raises(cb.CompileError, match="cannot be watched"):
+        trace(lambda x: x + buffer)(X)
 
 
 @dataclasses.dataclass

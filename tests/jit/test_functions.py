@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -211,9 +212,13 @@ def test_raises_as_numpy_does(expression):
     assert all(error for *_, error in outcomes(f"return {expression}"))
 
 
-def test_every_function_has_a_case():
-    text = " ".join(CASES + STATEMENTS)
-    assert [name for name in dispatch.NAMES if f".{name}(" not in text] == []
+def test_every_function_has_a_case_and_is_in_the_manual():
+    cases = " ".join(CASES + STATEMENTS)
+    manual = (Path(__file__).parents[2] / "docs" / "jit.md").read_text(encoding="utf-8")
+    assert [name for name in dispatch.NAMES if f".{name}(" not in cases] == []
+    assert [
+        name for name in (*dispatch.NAMES, *ufuncs.SUPPORTED) if f"`{name}`" not in manual
+    ] == []
 
 
 EDGES = [0, -0.0, 1, -1, 2, 0.5, -2.5, 3, 7, 100, -128, np.inf, -np.inf, np.nan]

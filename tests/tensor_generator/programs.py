@@ -100,25 +100,27 @@ def check(seed, *, interpret=False, rounds=2, verify=False):
         if verify:
             verify_each_pass(jitted, *make_arguments(seed, 0).values())
         for round in range(rounds):
-            _check_round(jitted, statements, results, make_arguments(seed, round))
-            assert jitted.compiles, "the first round must always be judged"
+            arguments = make_arguments(seed, round)
+            assert _check_round(jitted, statements, results, arguments) or round, "nothing to judge"
 
 
 def _check_round(jitted, statements, results, arguments):
+    """False if NumPy gives no results to compare with."""
     ours, judge = _copy(arguments), Judge(_copy(arguments))
     try:
         for statement in statements:
             judge.run(statement)
             if np.size(judge.values.get(statement.target)) > 10 * MAX_ELEMENTS:
-                return
+                return False
     except (Undefined, MemoryError):
-        return
+        return False
     except NUMPY_ERRORS as error:
         # An index array is checked only where its elements are used.
         if not any("astype(int)" in each.text for each in statements):
             assert_raises_like(error, jitted, ours.values())
-        return
+        return False
     for name, actual in zip(results, jitted(*ours.values()), strict=True):
         assert_same(actual, judge.values[name], judge.tolerances.get(name, 0))
     for name, actual in ours.items():
         assert_same(actual, judge.values[name], 0)
+    return True

@@ -8,7 +8,7 @@ from xdsl.context import Context
 from cubelet.core.weights import prepare_weights
 from cubelet.dialects import ssa
 from cubelet.frontends.numpy.tracing import Recording
-from cubelet.frontends.numpy.versions import Compiled
+from cubelet.frontends.numpy.versions import Compiled, Version
 from cubelet.passes.ssa.phis import ArgumentsToPhisPass
 from cubelet.runtime import compiler
 from cubelet.runtime.settings import Settings
@@ -42,3 +42,12 @@ def stage_text(recording: Recording, stage: str, settings: Settings) -> str:
     if stage == "ssa":
         ArgumentsToPhisPass().apply(Context(), recording.module)
     return compiler.stage_text(recording.module, stage, settings)
+
+
+def explain(
+    recording: Recording, inputs: Sequence[Any], settings: Settings, compiles: Sequence[str]
+) -> str:
+    from cubelet.runtime.explaining import explain_plan
+
+    name, values = _function(recording).sym_name.data, Version(recording.plan, {}).values(inputs)
+    return explain_plan(recording.module, settings, name, values, recording.weights, compiles)

@@ -66,7 +66,8 @@ def _run(name: str, function: Callable[..., Any], arguments: Any, options: dict[
 
 
 def call_function(function: Any, /, *arguments: Any, **options: Any) -> Any:
-    name = f"{function.__module__}.{function.__name__}".replace("numpy.", "np.", 1)
+    title = getattr(function, "__name__", type(function).__name__)
+    name = f"{function.__module__}.{title}".replace("numpy.", "np.", 1)
     if function in FUNCTIONS:
         return _run(name, FUNCTIONS[function], arguments, options)
     return call_now(name, function, *arguments, **options)

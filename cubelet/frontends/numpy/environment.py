@@ -37,6 +37,7 @@ from cubelet.core.errors import CompileError
 from cubelet.frontends.capture import is_library
 from cubelet.frontends.kernel.language import Comptime
 from cubelet.frontends.numpy import branching, control, dispatch
+from cubelet.frontends.numpy.calls import as_leaf
 from cubelet.frontends.numpy.functions.creation import convert
 from cubelet.frontends.numpy.launching import TracedKernel
 from cubelet.frontends.numpy.locations import TracedGlobals
@@ -157,6 +158,11 @@ class Environment:
                 value, (BaseException, tuple, enum.Enum)
             )
             return value if is_plain else Proxy.of(value, self)
+        if hasattr(type(value), "__array__") or as_leaf(value) is not value:
+            return Refused(
+                f"'{name}' is a {type(value).__name__}, whose changes cannot be watched",
+                "Make it a NumPy array with np.asarray, outside the jit function.",
+            )
         if callable(value) and (stand_in := self._callable(value)) is not None:
             return stand_in
         if value is np.mgrid or value is np.ogrid or value is np.r_ or value is np.c_:
@@ -225,7 +231,7 @@ class Environment:
                 self._watch(name, lambda cell=cell: [cell.cell_contents])
         made.__defaults__ = self.wrap(function.__defaults__, "defaults")
         made.__kwdefaults__ = self.wrap(function.__kwdefaults__, "defaults")
-        vars(made).update(self.wrap(vars(function), function.__name__))
+        made.__dict__ = self.wrap(vars(function), function.__name__)
         return made
 
     def check_unchanged(self) -> None:

@@ -1,5 +1,6 @@
 """`@cubelet.jit`: a NumPy function that compiles for each kind of call it gets."""
 
+import operator
 import pickle
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -58,7 +59,13 @@ class Jit:
     """A NumPy function, compiled. Call it as you would the function."""
 
     def __init__(
-        self, function: Callable[..., Any], *, interpret: bool = False, cpu: str = ""
+        self,
+        function: Callable[..., Any],
+        *,
+        interpret: bool = False,
+        cpu: str = "",
+        strategy: str = "balanced",
+        memory_budget: int = 0,
     ) -> None:
         if isinstance(function, Jit):
             function = function.function
@@ -70,8 +77,9 @@ class Jit:
         self.__name__ = type(function).__name__
         update_wrapper(self, function, updated=())
         self.function = function
-        self.options = {"interpret": interpret, "cpu": cpu}
-        self.settings = Settings(cpu=cpu, interpret=interpret)
+        plan = {"strategy": strategy, "memory_budget": operator.index(memory_budget)}
+        self.options: dict[str, Any] = {"interpret": interpret, "cpu": cpu, **plan}
+        self.settings = Settings(**self.options)
         self.compiles: list[str] = []
         """Why each compile so far was needed."""
         self._versions: dict[_Kind, list[Version]] = {}
@@ -102,6 +110,19 @@ class Jit:
 
         with cache.COMPILE_LOCK:
             return stage_text(self.record(*args, **kwargs), stage, self._settings())
+
+    @without_our_frames
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """The kernels for these arguments, why each cut was made, and their time and memory.
+
+        It runs the function a few times to measure it, but changes no argument.
+        """
+        from cubelet.frontends.numpy.compiling import explain
+
+        call = Call(args, kwargs)
+        inputs = [*call.leaves, *self._capture(call).arrays]
+        with cache.COMPILE_LOCK:
+            return explain(self.record(*args, **kwargs), inputs, self._settings(), self.compiles)
 
     def record(self, /, *args: Any, **kwargs: Any) -> "Recording":
         """A fresh trace, which does not run, such as serves a call with these arguments."""
@@ -268,5 +289,7 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
 
     interpret: whether the reference interpreter runs it.
     cpu: the CPU to compile for, such as "x86-64-v3"; this machine's by default.
+    strategy: "balanced", "least_memory" or "least_compute": what to store, what to compute again.
+    memory_budget: the most bytes that a call may hold at once, or 0 for no limit.
     """
     return partial(Jit, **options) if function is None else Jit(function, **options)

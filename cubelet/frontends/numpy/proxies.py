@@ -150,4 +150,6 @@ def _proxy_class(kind: type) -> type[Proxy]:
         if name.endswith("__") and isinstance(member, FunctionType)
         if not _NOT_FORWARDED.fullmatch(name)
     }
+    if hasattr(kind, "__dataclass_fields__"):
+        members["__dataclass_fields__"] = kind.__dataclass_fields__
     return type(kind.__name__, (Proxy,), {"__slots__": (), **members})

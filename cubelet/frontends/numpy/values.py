@@ -65,7 +65,10 @@ class Traced:
         return float(self.concrete())
 
     def __format__(self, spec: str) -> str:
-        return format(self.concrete(), spec) if self.is_known() else repr(self)
+        return format(self.concrete("this text"), spec)
+
+    def __str__(self) -> str:
+        return str(self.concrete("this text"))
 
     def is_known(self) -> bool:
         return evaluation.is_known(self.trace, self.read())
