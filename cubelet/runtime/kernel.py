@@ -97,7 +97,7 @@ class Kernel(Launchable):
         self.function = function
         self.settings = Settings(cpu, sanitize, interpret)
         self._language = {"subcube_dim": subcube_dim, "checked": bool(checked), "typing": typing}
-        self.options = self._language | self.settings._asdict()
+        self.options = self._language | {"cpu": cpu, "sanitize": sanitize, "interpret": interpret}
         self._indirect_variants: defaultdict[Triple, Variants] = defaultdict(Variants)
         """For calls that Python has to rearrange first. They take a structure, then the leaves."""
         self._specialisations: dict[tuple[Any, ...], _Specialisation] = {}
