@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cubelet.core.errors import ArgumentError, CompileError, Error, KernelError
     from cubelet.core.plugins import Plugin
+    from cubelet.frontends.graph.builder import Graph
+    from cubelet.frontends.graph.program import GraphProgram
     from cubelet.frontends.kernel.language import *  # noqa: F403
     from cubelet.frontends.numpy.control import cond, while_loop
     from cubelet.frontends.numpy.jit import Jit, jit
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "core.errors": ("Error", "ArgumentError", "CompileError", "KernelError"),
     "core.plugins": ("Plugin",),
+    "frontends.graph.builder": ("Graph",),
+    "frontends.graph.program": ("GraphProgram",),
     "frontends.numpy.control": ("cond", "while_loop"),
     "frontends.numpy.jit": ("Jit", "jit"),
     "runtime.kernel": ("Kernel", "kernel"),

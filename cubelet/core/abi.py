@@ -48,7 +48,16 @@ KERNEL_RECORD_TYPE = "{ ptr, i64, i64, [5 x i64] }"
 """A mutable global for each kernel: its function, `scratch_bytes`, `cost`, and zeros in which the
 runtime keeps what it learns of the kernel's speed."""
 
+FORK_RECORD_TYPE = "[3 x i64]"
+"""A mutable global of zeros for each fork, in which the runtime keeps what it has measured."""
+TASK_WORDS = 5
+"""A host function's entry, its slots, its results, their number of slots, and a spare word."""
+
 RUNTIME_FUNCTIONS = {
+    # (thread, fork record, tasks, their number). Runs all, and frees what they do not return.
+    "cubelet_fork": "i32 (ptr, ptr, ptr, i64)",
+    # (thread). Nanoseconds since some fixed moment.
+    "cubelet_clock": "i64 (ptr)",
     # (thread, kernel record, the kernel's slots). Checks the grid, runs all cubes, and waits.
     "cubelet_launch": "i32 (ptr, ptr, ptr)",
     # (thread, site number, a slot for each value). Kernels may call it too.

@@ -95,6 +95,10 @@ class MismatchError(KernelValueError):
     """Arguments that a function was not compiled for. It has done nothing yet."""
 
 
+class CapacityError(KernelError):
+    """Memory that the caller gave is full. It may call again with more."""
+
+
 FAULTS: dict[str, type[KernelError]] = {
     "error": KernelError,
     "index": KernelIndexError,
@@ -102,5 +106,6 @@ FAULTS: dict[str, type[KernelError]] = {
     "overflow": KernelOverflowError,
     "value": KernelValueError,
     "mismatch": MismatchError,
+    "capacity": CapacityError,
 }
 """What compiled code can raise, by the name that the IR gives it."""

@@ -1,6 +1,7 @@
 """The rules of the `kernel` dialect. Its control flow is the scheduler's."""
 
 import sys
+import time
 
 import numpy as np
 from xdsl.ir import Operation, SSAValue
@@ -127,6 +128,28 @@ def allocate(machine: Machine, op: Operation, size: Array) -> Array:
     number = machine.memory.add(Block(data, length))
     machine.memory.releasable.add(number)
     return make_reference(number, 0, [length], [1])
+
+
+@rules.of(kernel.CopyOp)
+def copy(machine: Machine, op: kernel.CopyOp, source: Array, target: Array) -> None:
+    read, written = (machine.memory.export(x, spec_of(op.target)) for x in (source, target))
+    written[:] = read[: len(written)]
+
+
+@rules.of(kernel.ClockOp)
+def clock(machine: Machine, op: Operation) -> Array:
+    return np.array([time.monotonic_ns()], np.int64)
+
+
+@rules.of(kernel.ForkOp)
+def fork(machine: Machine, op: kernel.ForkOp, *arguments: Array) -> Array | list[Array]:
+    results: list[Array] = []
+    for name in op.functions:
+        callee = machine.symbols[name.root_reference.data]
+        count = len(callee.regions[0].blocks[0].args)
+        results += machine.call_op(callee, arguments[:count])
+        arguments = arguments[count:]
+    return results[0] if len(results) == 1 else results
 
 
 @rules.of(kernel.ReleaseOp)

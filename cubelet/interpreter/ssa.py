@@ -23,7 +23,7 @@ from cubelet.dialects.ssa.composites import COMPOSITES
 from cubelet.dialects.ssa.control import phis_of
 from cubelet.dialects.ssa.function import inputs_of
 from cubelet.dialects.ssa.parameters import Parameters
-from cubelet.interpreter import expr
+from cubelet.interpreter import effects, expr
 from cubelet.interpreter.lanes import Array
 from cubelet.interpreter.machine import Machine
 
@@ -76,7 +76,10 @@ class Call:
             self.enter(block, [self.values[x] for x in passed])
 
     def enter(self, block: Block, arrays: Sequence[Array]) -> None:
-        for value, array in zip(inputs_of(block), arrays, strict=True):
+        self.define(inputs_of(block), arrays)
+
+    def define(self, values: Sequence[SSAValue], arrays: Sequence[Array]) -> None:
+        for value, array in zip(values, arrays, strict=True):
             self.values[value] = array
             for extent, size in zip(ssa.spec_of(value).shape, array.shape, strict=False):
                 if (name := dims.name_of(extent)) and self.definitions[name] is value:
@@ -153,6 +156,7 @@ class Call:
 
 _RULES: dict[type[Operation], Callable[..., list[Array]]] = {
     **expr.RULES,
+    **effects.RULES,
     ssa.ComputeOp: Call.compute,
     ssa.LoadConstantOp: Call.load_constant,
     ssa.BindOp: Call.bind,

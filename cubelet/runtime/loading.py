@@ -1,7 +1,7 @@
 """`cubelet.load`: the kernels and functions of an IR file of any level, callable from Python."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,8 @@ from cubelet.runtime.settings import Sanitize, Settings
 if TYPE_CHECKING:
     from xdsl.dialects.builtin import ModuleOp
 
+    from cubelet.frontends.graph.program import GraphProgram
+    from cubelet.frontends.graph.weights import Weights
     from cubelet.runtime.compiler import Uncompiled
 
 _KERNEL_LEVEL = ("kernel.func", "func.func")
@@ -33,14 +35,38 @@ def load(
     interpret: bool = False,
     sanitize: Sanitize = False,
     cpu: str = "",
-) -> "Loaded":
-    """Compile an `.mlir` file of any level. `entry` chooses among its kernels and functions."""
+    weights: "Weights" = None,
+    sizes: Mapping[str, int] | None = None,
+) -> Any:
+    """Compile an `.mlir` file of any level. `entry` chooses among its kernels and functions.
+
+    It gives a `Loaded`; or for a graph, which may also be OpenInfer's JSON, a `GraphProgram`.
+    """
     name = os.fspath(path)
     try:
         data = Path(name).read_bytes()
     except OSError as error:
         raise Error(f"cannot read {name}: {error.strerror}") from None
-    return _load_text(data, name, entry, Settings(cpu, sanitize, interpret))
+    return load_bytes(data, name, entry, Settings(cpu, sanitize, interpret), weights, sizes)
+
+
+def load_bytes(
+    data: bytes,
+    name: str,
+    entry: str | None,
+    settings: Settings,
+    weights: "Weights" = None,
+    sizes: Mapping[str, int] | None = None,
+) -> "Loaded | GraphProgram":
+    """As `load`, for a file's contents. Only what may be a graph is parsed ahead of the cache."""
+    if name.endswith(".json") or b"graph.program" in data.replace(b"\0", b""):
+        from cubelet.frontends.graph.loading import load_graph
+
+        if (program := load_graph(data, name, entry, settings, weights, sizes)) is not None:
+            return program
+    if weights is not None or sizes:
+        raise ArgumentError(f"weights and sizes are for graphs, but {name} holds none")
+    return _load_text(data, name, entry, settings)
 
 
 def _load_text(data: bytes, name: str, entry: str | None, settings: Settings) -> "Loaded":

@@ -20,7 +20,7 @@ from cubelet.dialects.kernel.control import (
     WhileOp,
 )
 from cubelet.dialects.kernel.diagnostics import AssertOp, CheckIndexOp, PrintOp
-from cubelet.dialects.kernel.host import AllocateOp, ReleaseOp
+from cubelet.dialects.kernel.host import AllocateOp, ClockOp, CopyOp, ForkOp, ReleaseOp
 from cubelet.dialects.kernel.storage import (
     DeclareIndexOp,
     DeclareLocalVarOp,
@@ -68,6 +68,9 @@ Kernel = Dialect(
         LaunchOp,
         AllocateOp,
         ReleaseOp,
+        CopyOp,
+        ClockOp,
+        ForkOp,
     ],
     [KeywordAttr],
 )

@@ -4,6 +4,7 @@ from xdsl.ir import Dialect
 
 from cubelet.dialects.ssa.builder import MAX_LITERAL_SIZE, Builder, literal_of
 from cubelet.dialects.ssa.control import BranchOp, JumpOp, PhiOp, ReturnOp, edges_of
+from cubelet.dialects.ssa.effects import ClockOp, ForkOp, LoadOp, StoreOp
 from cubelet.dialects.ssa.function import FuncOp, Parameter, symbol_definitions, symbols_used
 from cubelet.dialects.ssa.instructions import (
     BarrierOp,
@@ -31,6 +32,10 @@ Ssa = Dialect(
         CheckOp,
         BarrierOp,
         LaunchOp,
+        LoadOp,
+        StoreOp,
+        ClockOp,
+        ForkOp,
     ],
     [TensorType, ParametersAttr],
 )

@@ -11,7 +11,8 @@ from xdsl.printer import Printer
 from xdsl.traits import CallableOpInterface, IsolatedFromAbove, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
-from cubelet.core import dims
+from cubelet.core import abi, dims
+from cubelet.core.arrays import ArraySpec
 from cubelet.core.dims import Dim
 from cubelet.core.plugins import OUR_DIALECTS
 from cubelet.dialects.attributes import KeywordAttr, integers, keyword, string
@@ -24,6 +25,7 @@ from cubelet.dialects.ssa.control import (
     label_parsed_phis,
     phis_of,
 )
+from cubelet.dialects.ssa.effects import ForkOp, LoadOp, verify_memory
 from cubelet.dialects.ssa.instructions import BindOp, ComputeOp, LoadConstantOp
 from cubelet.dialects.ssa.parameters import (
     ParametersAttr,
@@ -34,8 +36,9 @@ from cubelet.dialects.ssa.parameters import (
 from cubelet.dialects.ssa.primitives import expect
 from cubelet.dialects.ssa.types import TensorSpec, TensorType, spec_of, tensor_type
 
-Layout = Literal["dense", "rows", "strided", "scalar"]
-"""As for an array; `scalar` is for a tensor of rank 0 that is passed by value."""
+Layout = Literal["dense", "rows", "strided", "scalar", "memory"]
+"""As for an array; `scalar` is for a tensor of rank 0 that is passed by value, and `memory` for
+bytes that only `ssa.load` and `ssa.store` reach. Memory must overlap no other parameter."""
 
 
 class Parameter(NamedTuple):
@@ -116,6 +119,17 @@ class FuncOp(irdl.IRDLOperation):
         ]
 
     @property
+    def host_parameters(self) -> tuple[abi.Parameter, ...]:
+        """The parameters as a caller passes them: scalars, and arrays that it may write."""
+        passed: list[abi.Parameter] = []
+        for position, (name, (dtype, shape), layout) in enumerate(self.parameters):
+            space = "output" if position in self.updates or layout == "memory" else "input"
+            order = layout if layout in ("rows", "strided") else "dense"
+            array = ArraySpec(dtype, (None,) * len(shape), space, order)
+            passed.append(abi.Parameter(name, dtype if layout == "scalar" else array))
+        return tuple(passed)
+
+    @property
     def updates(self) -> tuple[int, ...]:
         return self.updates_attr.get_values() if self.updates_attr else ()
 
@@ -126,8 +140,13 @@ class FuncOp(irdl.IRDLOperation):
     @property
     def weights(self) -> dict[str, TensorSpec]:
         """The weights that it loads, in the order of their first use."""
-        loads = (op for op in self.body.walk() if isinstance(op, LoadConstantOp))
-        return {op.weight.data: spec_of(op.result) for op in loads if op.weight is not None}
+        found: dict[str, TensorSpec] = {}
+        for op in self.body.walk():
+            if isinstance(op, LoadConstantOp) and op.weight is not None:
+                found[op.weight.data] = spec_of(op.result)
+            elif isinstance(op, ForkOp):
+                found.update(each for callee, _ in op.calls() for each in callee.weights.items())
+        return found
 
     def verify_(self) -> None:
         expect(self.body.first_block is not None, "a function needs a block")
@@ -145,6 +164,8 @@ class FuncOp(irdl.IRDLOperation):
         for layout, argument in zip(self.layouts, arguments, strict=True):
             layout.expect_one_of("layout", get_args(Layout))
             expect(layout.data != "scalar" or not spec_of(argument).shape, "a scalar has rank 0")
+            if layout.data == "memory":
+                verify_memory(argument)
         arrays = {i for i, layout in enumerate(self.layouts) if layout.data != "scalar"}
         is_valid = len(set(self.updates) & arrays) == len(self.updates)
         expect(is_valid, "'updates' must number distinct parameters that are not scalars")
@@ -206,11 +227,13 @@ def inputs_of(block: Block) -> Sequence[SSAValue]:
 
 def symbols_used(op: Operation) -> frozenset[str]:
     """The symbols that an op needs besides those of its operands."""
+    if isinstance(op, LoadOp):
+        return dims.symbols_of(*spec_of(op.result).shape)
     return op.parameters_attr.symbols if isinstance(op, ComputeOp) else frozenset()
 
 
 def symbol_definitions(function: FuncOp) -> dict[str, SSAValue | BindOp]:
-    """For each symbol, the `ssa.bind` or the first input of a block that has it as an extent."""
+    """For each symbol, the `ssa.bind`, or the first input of a block or result of a fork with it."""
     definitions: dict[str, SSAValue | BindOp] = {}
     for block in function.body.blocks:
         for value in inputs_of(block):
@@ -219,6 +242,9 @@ def symbol_definitions(function: FuncOp) -> dict[str, SSAValue | BindOp]:
         for op in block.ops:
             if isinstance(op, BindOp) and definitions.setdefault(op.symbol.data, op) is not op:
                 raise VerifyException(f"the symbol '{op.symbol.data}' is defined twice")
+            for value in op.results if isinstance(op, ForkOp) else ():
+                for name in filter(None, map(dims.name_of, spec_of(value).shape)):
+                    definitions.setdefault(name, value)
     return definitions
 
 
@@ -262,6 +288,10 @@ def _verify_symbols_and_edges(function: FuncOp) -> None:
         for op in block.ops:
             if isinstance(op, BindOp):
                 seen.add(op.symbol.data)
+            elif isinstance(op, ForkOp):
+                for extent in (n for value in op.results for n in spec_of(value).shape):
+                    seen.update(filter(None, [dims.name_of(extent)]))
+                    expect_defined(dims.symbols_of(extent), block)
             elif not isinstance(op, PhiOp):
                 expect_defined(symbols_used(op), block)
 

@@ -1,6 +1,7 @@
 """Builds the host function: extents, scalars, memory, launches and control flow."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
 from typing import cast
 
 from xdsl.dialects import cf, func
@@ -11,7 +12,7 @@ from cubelet.core import dims, messages
 from cubelet.core.abi import ALIGNMENT, MAX_MESSAGE_VALUES
 from cubelet.core.arrays import ArraySpec
 from cubelet.core.dims import Dim, Shape
-from cubelet.core.dtypes import BOOL, F64
+from cubelet.core.dtypes import BOOL, F64, I64
 from cubelet.core.weights import Weight
 from cubelet.dialects import kernel, ssa, variable
 from cubelet.dialects.attributes import integer, segments, string
@@ -30,14 +31,9 @@ from cubelet.passes.expr.liveness import Liveness, is_array, is_owned, overwritt
 from cubelet.passes.expr.nests import layout_of
 from cubelet.passes.expr.plan_memory import slot_sizes
 from cubelet.passes.expr.positions import row_major
+from cubelet.passes.expr.report import kernel_groups
 
 _LITERAL_RUN = 64
-
-
-def runs_on_host(group: GroupOp) -> bool:
-    """Whether the group is arithmetic on scalars, which needs no kernel."""
-    is_fold = any("kind" in node.parameters or node.operation == "update" for node in group.stored)
-    return not is_fold and not any(node.spec.shape for node in group.stored)
 
 
 def _shaped_type(value: SSAValue) -> Attribute:
@@ -48,8 +44,12 @@ def _shaped_type(value: SSAValue) -> Attribute:
 class HostBuilder:
     """A tensor of rank 0 becomes a scalar, and any other a flat array."""
 
-    def __init__(self, function: ssa.FuncOp, kernel_for: Callable[[GroupOp], Kernel]) -> None:
+    def __init__(
+        self, function: ssa.FuncOp, kernel_for: Callable[[GroupOp], Kernel], is_timed: bool = False
+    ) -> None:
         self.function, self.kernel_for = function, kernel_for
+        self.timed = {g: n for n, g in enumerate(kernel_groups(function))} if is_timed else None
+        self.times: SSAValue | None = None
         self.liveness = Liveness(function)
         self.definitions = ssa.symbol_definitions(function)
         self.blocks = {block: Block() for block in function.body.blocks}
@@ -65,6 +65,8 @@ class HostBuilder:
     def build(self) -> func.FuncOp:
         function, emit = self.function, self.emit
         self.enter_function()
+        if self.timed is not None:
+            self.times = self.parameter("times", array_type(ArraySpec(I64, (None,), "output")))
         for block, made in self.blocks.items():
             if block is not function.entry:
                 self.enter_block(block, made)
@@ -224,7 +226,7 @@ class HostBuilder:
         if op.next_op is None:
             return self.leave(op, block)
         if isinstance(op, GroupOp) and not op.ahead:
-            self.compute_scalars(op) if runs_on_host(op) else self.launch_group(op, block)
+            self.compute_scalars(op) if op.is_scalar else self.launch_group(op, block)
         elif isinstance(op, ssa.LaunchOp):
             self.launch_kernel(op)
         elif isinstance(op, ssa.LoadConstantOp) and op.value is not None:
@@ -289,12 +291,25 @@ class HostBuilder:
         if any(spec_of(result).size != 0 for result in group.results):
             op, integers, counts, shared = self.kernel_for(group)
             grid: list[Dim] = [*counts, shared] if shared != 0 else [*counts]
-            self.launch(
-                op.sym_name.data, [*map(emit.dim, grid)], [*arguments, *map(emit.dim, integers)]
-            )
+            arguments += map(emit.dim, integers)
+            with self.timing(group):
+                self.launch(op.sym_name.data, [*map(emit.dim, grid)], arguments)
         for result in group.results:
             if not is_array(result):
                 self.take_scalar(result, self.values[result])
+
+    @contextmanager
+    def timing(self, group: GroupOp) -> Generator[None]:
+        emit = self.emit
+        if self.timed is None or self.times is None:
+            yield
+            return
+        start = emit.value(kernel.ClockOp, (), INDEX_TYPE)
+        yield
+        elapsed = emit.compute("sub", emit.value(kernel.ClockOp, (), INDEX_TYPE), start)
+        for column, amount in enumerate((elapsed, emit.constant(1))):
+            place = emit.constant(2 * self.timed[group] + column)
+            emit.write(emit.compute("add", emit.read(self.times, place), amount), self.times, place)
 
     def take_scalar(self, result: SSAValue, memory: SSAValue) -> None:
         self.values[result] = self.emit.read(memory, self.emit.constant(0), flat=True)

@@ -76,7 +76,7 @@ def emit_entry(program: Program, op: func.FuncOp) -> abi.Entry:
     fn.do(f"ret {_OK}")
     fn.do(f"ret {fn.enter(fn.failure)[0]}")
 
-    symbol = f"entry.{program.symbol(op)}"
+    symbol = program.entry_symbol(op)
     header = f"i32 @{symbol}(ptr %slots, {THREAD}, ptr %results) #0"
     program.definitions[symbol] = fn.definition(header)
     parameters = tuple(

@@ -36,6 +36,10 @@ class Program:
             self._symbols[name] = plain if plain == name else f"{plain}.{len(self._symbols)}"
         return f"{'kernel' if isinstance(op, simd.FuncOp) else 'func'}.{self._symbols[name]}"
 
+    def entry_symbol(self, op: func.FuncOp) -> str:
+        """That of the function which calls `op` with its arguments and results in slots."""
+        return f"entry.{self.symbol(op)}"
+
     def runtime_function(self, name: str) -> str:
         """Declare one of `abi.RUNTIME_FUNCTIONS`."""
         result, parameters = abi.RUNTIME_FUNCTIONS[name].split(" ", 1)

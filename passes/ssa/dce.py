@@ -10,7 +10,7 @@ from cubelet.passes.ssa.walking import FunctionPass, ops_of, remove_arguments
 
 
 def _is_pure(op: Operation) -> bool:
-    return isinstance(op, ssa.ComputeOp | ssa.LoadConstantOp)
+    return isinstance(op, ssa.ComputeOp | ssa.LoadConstantOp | ssa.LoadOp)
 
 
 @dataclass(frozen=True)

@@ -136,6 +136,10 @@ class InferShapesPass(FunctionPass):
                 if isinstance(op, ssa.BindOp):
                     defined.add(op.symbol.data)
                     _infer_bound(op, known, found)
+                elif isinstance(op, ssa.ForkOp):
+                    defined |= dims.symbols_of(
+                        *(n for x in op.results for n in ssa.spec_of(x).shape)
+                    )
                 elif isinstance(op, ssa.ComputeOp) and op.result in known.elements:
                     _shorten(op, known)
         substitute_symbols(function, found)

@@ -2,6 +2,7 @@
 
 from cubelet.core.abi import GRID_SLOTS, Status
 from cubelet.runtime.native.arguments import fill_slots
+from cubelet.runtime.native.fork import cubelet_clock, cubelet_fork
 from cubelet.runtime.native.guards import all_hold
 from cubelet.runtime.native.language import WORD, Words, call3, on_stack, size_of
 from cubelet.runtime.native.launch import KernelRecord, cubelet_launch
@@ -111,6 +112,8 @@ EXPORTS = (
     reset,
     set_max_threads,
     cubelet_launch,
+    cubelet_fork,
+    cubelet_clock,
     cubelet_print,
     cubelet_poll,
     cubelet_allocate,

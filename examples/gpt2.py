@@ -1,0 +1,130 @@
+"""Text generation with GPT-2: a graph with a loop over the layers and a cache of keys and values.
+
+    pip install huggingface_hub tokenizers
+    python examples/gpt2.py "The meaning of life is"
+
+One step takes one token. It is a single native call, and is compiled once for every length.
+"""
+
+import argparse
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import cubelet as cb
+
+MODEL = "distilbert/distilgpt2"
+
+
+def build_graph(config: dict) -> cb.Graph:
+    width, heads, limit = config["n_embd"], config["n_head"], config["n_positions"]
+    head = (heads, width // heads)
+    g = cb.Graph()
+    token, predicts = g.dynamic("token", "i64"), g.dynamic("predicts", "bool")
+    next_token = g.volatile("next_token", "i64")
+    position, length = g.persistent("position", "u32"), g.persistent("length", "u32")
+    keys, values = (
+        g.persistent(name, "f32", head, table=("l", "t"), fixed={"l": config["n_layer"]})
+        for name in ("keys", "values")
+    )
+
+    def weight(name, *shape):
+        if name.startswith("h."):
+            return g.constant(name, "f32", shape, pattern=f"transformer.h.{{l}}.{name[2:]}")["l"]
+        return g.constant(name, "f32", shape, ref=f"transformer.{name}")
+
+    def linear(x, name, inputs, outputs):
+        product = g.op("dot", x, weight(f"{name}.weight", inputs, outputs))
+        return g.op("add", product, weight(f"{name}.bias", outputs))
+
+    def normalize(x, name):
+        centred = g.op("sub", x, g.op("mean", x, axes=0))
+        variance = g.op("mean", g.op("square", centred), axes=0)
+        scale = g.op("rsqrt", g.op("add", variance, config["layer_norm_epsilon"]))
+        scaled = g.op("mul", g.op("mul", centred, scale), weight(f"{name}.weight", width))
+        return g.op("add", scaled, weight(f"{name}.bias", width))
+
+    def attend(x):
+        mixed = g.op("reshape", linear(x, "h.attn.c_attn", width, 3 * width), shape=(-1, head[1]))
+        q, k, v = (g.op("chunk", mixed, axis=0, count=3, part=part) for part in range(3))
+        g.cache_write(k, keys["l", position])
+        g.cache_write(v, values["l", position])
+        # Views of the caches, with the axes time, head and feature.
+        k, v = g.cache_read(keys["l", :length]), g.cache_read(values["l", :length])
+        scores = g.op("mul", g.op("sum", g.op("mul", k, q), axes=2), head[1] ** -0.5)
+        shares = g.op("unsqueeze", g.op("softmax", scores, axis=0), axes=2)
+        blend = g.op("sum", g.op("mul", v, shares), axes=0)
+        return linear(g.op("flatten", blend), "h.attn.c_proj", width, width)
+
+    def feed_forward(x):
+        wide = g.op("gelu", linear(x, "h.mlp.c_fc", width, 4 * width))
+        return linear(wide, "h.mlp.c_proj", 4 * width, width)
+
+    words = weight("wte.weight", config["vocab_size"], width)
+    with g.block("entry"):
+        hidden = g.assign("hidden", "f32", width)
+        place = g.op(
+            "index_select", weight("wpe.weight", limit, width), g.cache_read(position), axis=0
+        )
+        g.op("add", g.op("index_select", words, token, axis=0), place, out=hidden)
+        g.cache_increment(length)
+        with g.loop("l", 0, config["n_layer"], label="layers"):
+            g.op("add", hidden, attend(normalize(hidden, "h.ln_1")), out=hidden)
+            g.op("add", hidden, feed_forward(normalize(hidden, "h.ln_2")), out=hidden)
+        g.cache_increment(position)
+        g.branch(predicts, "predict", "skip")
+    with g.block("predict"):
+        g.op("argmax", g.op("dot", words, normalize(hidden, "ln_f")), axis=0, out=next_token)
+    with g.block("skip"):
+        g.return_()
+    return g
+
+
+def compile_model(folder: Path) -> cb.GraphProgram:
+    config = json.loads((folder / "config.json").read_text())
+    return build_graph(config).compile(folder / "model.safetensors")
+
+
+def generate(program: cb.GraphProgram, prompt: Sequence[int], count: int) -> Iterator[int]:
+    """The likeliest tokens after the prompt, each as soon as it is known."""
+    for token in prompt[:-1]:
+        program.step(token=token, predicts=False)
+    token = prompt[-1]
+    for _ in range(count):
+        token = int(program.step(token=token, predicts=True)["next_token"])
+        yield token
+
+
+def download() -> Path:
+    from huggingface_hub import snapshot_download
+
+    files = ["config.json", "model.safetensors", "tokenizer.json"]
+    return Path(snapshot_download(MODEL, allow_patterns=files))
+
+
+def main() -> None:
+    from tokenizers import Tokenizer
+    from tokenizers.decoders import DecodeStream
+
+    parser = argparse.ArgumentParser(description="Continue a text with distilgpt2.")
+    parser.add_argument("prompt", nargs="?", default="The best way to learn about compilers is")
+    parser.add_argument("--tokens", type=int, default=64, help="how many to generate")
+    parser.add_argument("--model", type=Path, help=f"a folder with the files of {MODEL}")
+    options = parser.parse_args()
+    folder = options.model or download()
+    config = json.loads((folder / "config.json").read_text())
+    tokenizer, stream = Tokenizer.from_file(str(folder / "tokenizer.json")), DecodeStream(False)
+    prompt = tokenizer.encode(options.prompt).ids or [config["bos_token_id"]]
+    if len(prompt) + options.tokens - 1 > config["n_positions"]:
+        parser.error(f"the model takes at most {config['n_positions']} tokens in all")
+    program = compile_model(folder)
+    print(options.prompt, end="", flush=True)
+    for token in generate(program, prompt, options.tokens):
+        if token == config["eos_token_id"]:
+            break
+        print(stream.step(tokenizer, token) or "", end="", flush=True)
+    print()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""From a `graph.program` to the `ssa.func` of one step."""

@@ -1,0 +1,43 @@
+"""Integers of fewer than eight bits: bytes in memory, and one to a byte while they are computed."""
+
+from xdsl.ir import SSAValue
+
+from cubelet.core import dims
+from cubelet.core.dims import Shape
+from cubelet.core.dtypes import U8
+from cubelet.dialects import ssa
+from cubelet.dialects.graph import Element
+from cubelet.dialects.ssa import views
+
+
+def wrap(b: ssa.Builder, x: SSAValue, element: Element) -> SSAValue:
+    """The values of a packed type that have the same low bits."""
+    if not element.is_packed:
+        return x
+    if element.kind == "uint":
+        return b.compute("and", x, element.limits[1])
+    return b.compute("shr", b.compute("shl", x, 8 - element.bits), 8 - element.bits)
+
+
+def _shifts(b: ssa.Builder, element: Element) -> SSAValue:
+    return b.compute("mul", b.cast(b.iota((8 // element.bits,)), U8), element.bits)
+
+
+def pack(b: ssa.Builder, x: SSAValue, element: Element) -> SSAValue:
+    """What memory holds for a tensor."""
+    if not element.is_packed:
+        return x
+    size, per_byte = b.spec(x).size, 8 // element.bits
+    count = dims.ceil_div(size, per_byte)
+    flat = views.pad(b, b.reshape(b.cast(x, U8), (size,)), (0,), (count * per_byte - size,))
+    fields = b.compute("and", b.reshape(flat, (count, per_byte)), (1 << element.bits) - 1)
+    return b.reduce("or", b.compute("shl", fields, _shifts(b, element)), [1])
+
+
+def unpack(b: ssa.Builder, data: SSAValue, element: Element, shape: Shape) -> SSAValue:
+    """The tensors of this shape whose bytes are the last axis of `data`."""
+    *leading, count = b.shape(data)
+    fields = b.compute("shr", b.reshape(data, (*leading, count, 1)), _shifts(b, element))
+    flat = b.reshape(fields, (*leading, count * (8 // element.bits)))
+    used = views.take_runs(b, flat, {len(leading): (0, dims.product(shape), 1)})
+    return wrap(b, b.cast(b.reshape(used, (*leading, *shape)), element.dtype), element)

@@ -1,0 +1,1 @@
+"""Checks and orders the nodes of a `graph.program`."""
