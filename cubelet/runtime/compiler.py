@@ -26,7 +26,8 @@ from cubelet.runtime.settings import Settings
 
 
 def _lower(module: ModuleOp, stage: str, settings: Settings, granule: int = 0) -> None:
-    options = pipeline.Options(cpu=settings.cpu, sanitize=settings.sanitize, granule=granule)
+    choices = {name: value for name, value in settings._asdict().items() if name != "interpret"}
+    options = pipeline.Options(**choices, granule=granule)
     pipeline.lower(module, stage, options)
 
 
@@ -60,6 +61,10 @@ def stage_text(module: ModuleOp, stage: str, settings: Settings) -> str:
 
 def explain(module: ModuleOp, settings: Settings) -> str:
     """What each entry point is specialised on, and what the passes did. The module is used up."""
+    if any(op.dialect_name() in ("graph", "ssa") for op in module.ops):
+        from cubelet.runtime.explaining import explain_plan
+
+        return explain_plan(module, settings)
     target = find_target(settings.cpu)
     with collect_remarks() as remarks:
         _lower(module, "llvm", settings)

@@ -16,6 +16,8 @@ class Settings(NamedTuple):
     cpu: str = ""
     sanitize: Sanitize = False
     interpret: bool = False
+    strategy: str = "balanced"
+    memory_budget: int = 0
 
     def with_environment(self) -> "Settings":
         """The environment fills in what is not set. Sanitized code is always compiled."""
@@ -24,7 +26,8 @@ class Settings(NamedTuple):
         is_nan = os.environ.get("CUBELET_SANITIZE") == "nan"
         sanitize = self.sanitize or ("nan" if is_nan else _switch("CUBELET_SANITIZE"))
         interpret = bool(self.interpret or _switch("CUBELET_INTERPRET")) and not sanitize
-        return Settings(self.cpu or os.environ.get("CUBELET_CPU", ""), sanitize, interpret)
+        cpu = self.cpu or os.environ.get("CUBELET_CPU", "")
+        return self._replace(cpu=cpu, sanitize=sanitize, interpret=interpret)
 
 
 def _switch(name: str) -> bool:

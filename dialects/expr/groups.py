@@ -55,6 +55,14 @@ class GroupOp(irdl.IRDLOperation):
         values = cast(YieldOp, self.body.block.last_op).values
         return [cast(NodeOp, value.owner) for value in values]
 
+    @property
+    def is_scalar(self) -> bool:
+        """Whether it only does arithmetic on scalars, for which the host needs no kernel."""
+        return not any(
+            node.spec.shape or "kind" in node.parameters or node.operation == "update"
+            for node in self.stored
+        )
+
     def verify_(self) -> None:
         *ops, end = [*self.body.block.ops] or [None]
         expect(isinstance(end, YieldOp), "a group must end with expr.yield")
@@ -62,7 +70,7 @@ class GroupOp(irdl.IRDLOperation):
             is_scalar = (
                 isinstance(op, ssa.LoadConstantOp) and op.data and not op.result.type.data[1]
             )
-            expect(isinstance(op, NodeOp) or bool(is_scalar), f"a group cannot hold {op}")
+            expect(isinstance(op, NodeOp) or bool(is_scalar), f"a group cannot hold {op.name}")
         is_valid = self.body.block.arg_types == self.operand_types
         expect(is_valid, "the body needs an argument like each operand")
         values = list(cast(YieldOp, end).values)

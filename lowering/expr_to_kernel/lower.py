@@ -63,13 +63,15 @@ class ExprToKernelPass(ModulePass):
 
     A cube is one subcube, whose units are the lanes of a few vectors. Cubes share out the group's
     rows, and take a few at a time through all its nests. The function takes the weights that it
-    uses after its parameters, flat and packed as its attribute `weights` describes.
+    uses after its parameters, flat and packed as its attribute `weights` describes. The function
+    named `timed` takes an i64 array before them, to which each group adds its nanoseconds and 1.
 
     Needs: planned groups. Ensures: no op of `ssa` or `expr`.
     """
 
     name = "expr-to-kernel"
     cpu: str = ""
+    timed: str = ""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         kernels = Kernels(op, find_target(self.cpu))
@@ -77,7 +79,8 @@ class ExprToKernelPass(ModulePass):
             if (node := next(loose_nodes(function), None)) is not None:
                 raise CompileError("this node is in no group; run expr-fuse first", source_of(node))
             count = len(kernels.known)
-            host = HostBuilder(function, partial(kernels.kernel_for, Estimator(function))).build()
+            kernel_for = partial(kernels.kernel_for, Estimator(function))
+            host = HostBuilder(function, kernel_for, function.sym_name.data == self.timed).build()
             made = [kernel.op for kernel in list(kernels.known.values())[count:]]
             op.body.block.insert_ops_before([*made, host], function)
             function.detach()

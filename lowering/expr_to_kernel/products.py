@@ -24,7 +24,7 @@ from cubelet.lowering.expr_to_kernel.emitter import Buffer, Span
 from cubelet.lowering.expr_to_kernel.frame import Frame
 from cubelet.lowering.expr_to_kernel.stages import COLUMN, ROW, STRIP, Stage
 from cubelet.passes.expr.terms import Term, strides_of, walk
-from cubelet.passes.expr.tiles import tile_for
+from cubelet.passes.expr.tiles import SET_BYTES, tile_for
 
 MAX_DEPTH = 384
 """Of a block. Summing the blocks apart also keeps rounding errors from piling up."""
@@ -87,6 +87,9 @@ class _Product:
         for load in walk([self.b]):
             is_moving = load.kind == "load" and self.depth_axis in load.symbols
             if is_moving and (start := self.run_of(load, _PANEL + 1)) is not None:
+                stride = self.frame.estimate(strides_of(load, self.depth_axis)[0] or 0)
+                if stride * load.dtype.size % SET_BYTES == 0:
+                    break  # The lines would only push each other out.
                 lines = range(0, self.lanes, ALIGNMENT // load.dtype.size)
                 return [(self.emit.buffers[load.data], start + line) for line in lines]
         return []

@@ -14,6 +14,7 @@ from cubelet.dialects.expr.nodes import dim_attr
 from cubelet.dialects.ssa import spec_of
 from cubelet.passes.expr.estimate import bytes_of, functions_of, loose_nodes, writes_in_place
 from cubelet.passes.expr.grouping import Group, Grouper
+from cubelet.passes.expr.liveness import is_array
 from cubelet.passes.expr.nests import Nest
 from cubelet.passes.expr.storage import STORE_COSTS
 
@@ -68,6 +69,7 @@ class _Writer:
             for load in nest.loads
             if load.data not in elsewhere and load.data in self.inputs
             if bytes_of(load.data) == node.memory
+            and is_array(load.data)
             and not isinstance(load.data.owner, ssa.LoadConstantOp)
         ]
         # A parameter can be overwritten only by its own new value, so it comes last but for that.

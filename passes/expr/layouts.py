@@ -10,8 +10,8 @@ from cubelet.passes.expr.estimate import VIEWS, Estimator, annotate, writes_in_p
 from cubelet.passes.expr.nests import Nest, NestBuilder, layout_of, stored_strides
 from cubelet.passes.expr.positions import strides_in_order
 from cubelet.passes.expr.terms import strides_of
+from cubelet.passes.expr.tiles import SET_BYTES
 
-_SET_BYTES = 1024
 _SMALL_OPERAND = 1 << 14
 """A factor with no more elements stays in the cache, whichever way it is read."""
 
@@ -89,7 +89,7 @@ class Layouts:
             return False
         # Read by columns, a tile takes a line for each step, and those must not share one set.
         step = self.estimate(strides[-1]) * value.dtype.size
-        by_columns = purpose == "rows" and strides[0] == 1 and step % _SET_BYTES != 0
+        by_columns = purpose == "rows" and strides[0] == 1 and step % SET_BYTES != 0
         return strides[-1] == 1 or by_columns or size <= _SMALL_OPERAND
 
     def better_order(self, nest: Nest) -> tuple[int, ...] | None:

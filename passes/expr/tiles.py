@@ -5,6 +5,8 @@ from typing import NamedTuple
 from cubelet.core.dtypes import DType
 from cubelet.core.target import Target
 
+SET_BYTES = 1024
+"""Lines that lie multiples of this apart crowd into a few sets of a cache."""
 _MAX_ROWS = 12
 _MAX_COLUMNS = 64
 

@@ -10,7 +10,6 @@ from cubelet.dialects.ssa.parameters import parameters_attr
 from cubelet.dialects.verify import verify
 from cubelet.interpreter import interpret
 from cubelet.lowering import pipeline
-from cubelet.lowering.expr_to_kernel.host import runs_on_host
 from cubelet.runtime.loading import load_module
 
 
@@ -56,7 +55,7 @@ class Program:
     def groups(self):
         """Those that become kernels."""
         groups = (op for op in self.planned().walk() if isinstance(op, GroupOp))
-        return [op for op in groups if not op.ahead and not runs_on_host(op)]
+        return [op for op in groups if not op.ahead and not op.is_scalar]
 
     def temporaries(self):
         """The shapes of what lies in memory between two kernels."""
