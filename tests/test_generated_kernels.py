@@ -2,20 +2,29 @@
 
 import pytest
 from kernel_generator.comparison import blame, compare, cpu_for, difference, interpreted
+from kernel_generator.isolation import in_child
 from kernel_generator.statements import generate
 from kernel_generator.tree import shrink
 
 from cubelet.core.dtypes import BOOL
 from cubelet.dialects.context import to_text
 from cubelet.lowering.variable_to_simd.lanes import Lanes
-from cubelet.passes import ranges
-from cubelet.passes.kernel import remove_exits, split_barriers
+from cubelet.passes.kernel import remove_exits, simplify, split_barriers
 
 
-@pytest.mark.parametrize("first", range(0, 200, 25))
+def failures(seeds, sanitize=False):
+    """Yield each seed whose kernel goes wrong, and how."""
+
+    def failure_of(seed):
+        return compare(generate(seed, spotless=sanitize).program(), cpu_for(seed), sanitize)
+
+    outcomes = zip(seeds, in_child(failure_of, seeds), strict=True)
+    return ((seed, failure) for seed, failure in outcomes if failure)
+
+
+@pytest.mark.parametrize("first", [0, 100])
 def test_compiled_code_agrees_with_the_interpreter(first):
-    for seed in range(first, first + 25):
-        assert compare(generate(seed).program(), cpu_for(seed)) is None, f"seed {seed}"
+    assert not dict(failures(range(first, first + 100)))
 
 
 def test_the_ir_means_the_same_after_every_pass():
@@ -26,9 +35,7 @@ def test_the_ir_means_the_same_after_every_pass():
 
 
 def test_the_sanitizer_raises_no_alarm_and_changes_no_result():
-    for seed in range(10):
-        program = generate(seed, spotless=True).program()
-        assert compare(program, cpu_for(seed), sanitize=True) is None, f"seed {seed}"
+    assert not dict(failures(range(10), sanitize=True))
 
 
 def test_a_seed_always_gives_the_same_kernel():
@@ -43,9 +50,8 @@ def ignore_exits(patch):
     return "kernel-remove-exits"
 
 
-def misjudge_comparisons(patch):
-    patch.setitem(ranges._RULES, "lt", lambda a, b: ranges.TRUE if a.low < b.low else ranges.EITHER)
-    patch.setitem(ranges._RULES, "ne", lambda a, b: ranges.FALSE)
+def unroll_once(patch):
+    patch.setattr(simplify, "rounds_to_unroll", lambda *_: 1)
     return "kernel-simplify"
 
 
@@ -59,19 +65,13 @@ def ignore_masks(patch):
     return "variable-to-simd"
 
 
-def first_wrong_seed():
-    for seed in range(60):
-        if (compare(generate(seed).program(), "host") or "").startswith("wrong"):
-            return seed
-    pytest.fail("no kernel shows the fault")
-
-
 @pytest.mark.parametrize(
-    "seed_fault", [ignore_exits, misjudge_comparisons, lose_values_at_barriers, ignore_masks]
+    "seed_fault", [ignore_exits, unroll_once, lose_values_at_barriers, ignore_masks]
 )
 def test_a_fault_in_a_pass_is_found_and_blamed_on_it(seed_fault, monkeypatch):
     culprit = seed_fault(monkeypatch)
-    assert blame(generate(first_wrong_seed()).program(), "host")[0] == culprit
+    seed = next(seed for seed, failure in failures(range(60)) if failure.startswith("wrong"))
+    assert blame(generate(seed).program(), cpu_for(seed))[0] == culprit
 
 
 def test_a_failing_kernel_shrinks():
