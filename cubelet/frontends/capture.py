@@ -303,6 +303,8 @@ class _Walk:
         elif isinstance(value, _CONTAINERS):
             items = self.items(value)
             self.meet_all("items", *(sorted(items, key=repr) if kind is frozenset else items))
+        elif kind.__module__.startswith("numba.") and ".types." in kind.__module__:
+            self.tokens.append(str(value))
         elif isinstance(value, enum.Enum):
             self.meet_all("member", value.name, value.value)
         elif "__wrapped__" in _own_attributes(value):

@@ -47,6 +47,11 @@ class Runtime:
         ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))(self)
         self.reset()
         os.register_at_fork(after_in_child=self.reset)
+        # A child would wait for ever on a lock that another thread held. The last is taken first.
+        for lock in (machine.LOCK, cache.COMPILE_LOCK):
+            os.register_at_fork(
+                before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+            )
 
     def call(self, name: str, *words: int) -> int:
         """Call one of the exported functions, holding the GIL."""

@@ -15,6 +15,9 @@ from cubelet.core.target import Target, host_target
 LLVM_VERSION = ".".join(map(str, binding.llvm_version_info))
 _UNROLL_HINT = "llvm.loop.unroll.count"
 
+LOCK = binding.ffi.lib._lock._lock
+"""What llvmlite holds during each of its calls, such as the one that unloads a library."""
+
 _LIBRARIES_PER_JIT = 64
 _library_numbers = itertools.count()
 

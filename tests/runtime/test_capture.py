@@ -200,6 +200,12 @@ def test_objects_of_unknown_state_are_known_by_address():
     assert capture(first).key != capture(second).key
 
 
+def test_the_types_of_numba_are_known_by_name():
+    numba = pytest.importorskip("numba")
+    single, double = capture(lambda: numba.float32), capture(numba.float64)
+    assert not single.opaque and capture(numba.float32).key != double.key
+
+
 def test_long_chains_and_cycles():
     chain = None
     for number in range(5000):

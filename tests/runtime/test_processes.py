@@ -12,7 +12,8 @@ from soak_runtime import soak
 import cubelet as cb
 
 SUM = """
-    import multiprocessing, os, sys, threading, time
+    import multiprocessing, os, signal, sys, threading, time
+    from concurrent.futures import ProcessPoolExecutor
 
     ROUNDS = 2000
 
@@ -34,11 +35,31 @@ def test_fork_and_spawn(script):
         launch = add_positions[1000, 1]
         print(total(launch))
         for method in ("fork", "spawn"):
-            with multiprocessing.get_context(method).Pool(2) as pool:
+            with ProcessPoolExecutor(2, multiprocessing.get_context(method)) as pool:
                 print(*pool.map(total, [launch] * 2), total(launch))
     """
     output = script(SUM + source, CUBELET_THREADS="3", PYTHONWARNINGS="ignore::DeprecationWarning")
     assert output.split() == ["499500"] * 7
+
+
+def test_forks_while_another_thread_loads_runs_and_unloads_code(script):
+    source = """
+    def afresh():
+        return total(cb.kernel(add_positions)[1000, 1])
+
+    def keep_busy():
+        while True:
+            afresh()
+
+    afresh()
+    threading.Thread(target=keep_busy, daemon=True).start()
+    for _ in range(30):
+        if not (child := os.fork()):
+            signal.alarm(30)
+            os._exit(afresh() != 499500)
+        assert os.waitpid(child, 0)[1] == 0
+    """
+    script(SUM + source, CUBELET_THREADS="3", PYTHONWARNINGS="ignore::DeprecationWarning")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -25,8 +25,11 @@ from cubelet.runtime.native.language import (
 from cubelet.runtime.native.memory import SPARES, Block
 from cubelet.runtime.native.system import (
     MICROSECOND,
+    MILLISECOND,
     Opaque,
     calloc,
+    current_cpu,
+    leave_cpu,
     memcpy,
     memset,
     now,
@@ -54,6 +57,7 @@ NO_CUBE = 1 << 62
 
 SPIN_FOR = 200 * MICROSECOND
 """How long an idle worker waits for the next job before it sleeps."""
+MOVE_AT_MOST_EVERY = 2 * MILLISECOND
 WORTH_WAKING = 50 * MICROSECOND
 SHARE_TIME = 2 * MICROSECOND
 """The least work that is worth a thread."""
@@ -97,9 +101,10 @@ class Pool(Record):
     busy_time: Atomic
     job: Annotated[Job, Inline(48)]
     caller: ThreadState
+    caller_cpu: int
     member_count: int
     members: Member
-    padding: Annotated[Words, Inline(CACHE_LINE - 24)]
+    padding: Annotated[Words, Inline(CACHE_LINE - 32)]
     is_taken: Atomic
     max_threads: int
     worker_count: int
@@ -148,6 +153,7 @@ def run_together(caller: ThreadState, job: Job, member_count: int) -> int:
     """Run a job on the pool that `recruit` has taken, and give that back."""
     memcpy(POOL.job.address, job.address, size_of(Job))
     POOL.caller = caller
+    POOL.caller_cpu = current_cpu()
     POOL.member_count = member_count
     POOL.busy_time.publish(0)
     count = job.end - job.first
@@ -262,8 +268,14 @@ def _wait_for_call(worker: Member) -> None:
 
 
 def _work(worker: Member) -> None:
+    next_move = 0
     while True:
         _wait_for_call(worker)
+        # Linux may wake a worker on the caller's CPU, and leave both there for seconds.
+        cpu = current_cpu()
+        if cpu >= 0 and cpu == POOL.caller_cpu and now() >= next_move:
+            leave_cpu(cpu)
+            next_move = now() + MOVE_AT_MOST_EVERY
         # A worker that wakes late finds the gate shut, or open to a job that it has no part in.
         if POOL.gate.add(_ONE_INSIDE) & _OPEN and worker.index < POOL.member_count:
             worker.state.caller = POOL.caller

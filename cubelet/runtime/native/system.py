@@ -7,6 +7,7 @@ import time
 from typing import Annotated
 
 from cubelet.runtime.native.language import (
+    WORD,
     Atomic,
     Inline,
     Int32,
@@ -90,6 +91,39 @@ def wait_a_little(waited: int) -> None:
         duration[0] = 0
         duration[1] = min(waited // 64, 10 * MILLISECOND)
         nanosleep(duration, 0)
+
+
+if sys.platform == "linux":
+    _MASK_WORDS = 64
+
+    @external
+    def sched_getcpu() -> Int32: ...
+    @external
+    def sched_getaffinity(thread: int, size: int, mask: Words) -> Int32: ...
+    @external
+    def sched_setaffinity(thread: int, size: int, mask: Words) -> Int32: ...
+
+    def current_cpu() -> int:
+        """The number of the CPU that this thread is on, or -1."""
+        return sched_getcpu()
+
+    def leave_cpu(cpu: int) -> None:
+        """Move this thread to another CPU if it may use one, without tying it there."""
+        mask = on_stack(_MASK_WORDS)
+        if cpu < 64 * _MASK_WORDS and not sched_getaffinity(0, WORD * _MASK_WORDS, mask):
+            word = mask[cpu >> 6]
+            mask[cpu >> 6] = word - (word & 1 << (cpu & 63))
+            sched_setaffinity(0, WORD * _MASK_WORDS, mask)
+            mask[cpu >> 6] = word
+            sched_setaffinity(0, WORD * _MASK_WORDS, mask)
+
+else:
+
+    def current_cpu() -> int:
+        return -1
+
+    def leave_cpu(cpu: int) -> None:
+        return
 
 
 class Lock(Record):
