@@ -132,9 +132,15 @@ class Builder:
         return self.value(variable.ReadOp, (array, *indices), type, _FLAT if flat else None)
 
     def write(
-        self, value: SSAValue, array: SSAValue, *indices: SSAValue, flat: bool = False
+        self,
+        value: SSAValue,
+        array: SSAValue,
+        *indices: SSAValue,
+        flat: bool = False,
+        streaming: bool = False,
     ) -> None:
-        self.emit(variable.WriteOp, (array, *indices, value), (), _FLAT if flat else None)
+        properties = (_FLAT if flat else {}) | ({"streaming": UnitAttr()} if streaming else {})
+        self.emit(variable.WriteOp, (array, *indices, value), (), properties)
 
     def atomic(
         self,

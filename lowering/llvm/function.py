@@ -16,7 +16,7 @@ from cubelet.dialects.storage_types import ArrayType
 from cubelet.dialects.types import find_item
 from cubelet.lowering.llvm import masks
 from cubelet.lowering.llvm.program import Program
-from cubelet.lowering.llvm.rules import RULES
+from cubelet.lowering.llvm.rules import RULES, plugin_rule
 from cubelet.lowering.llvm.types import llvm_type
 from cubelet.lowering.llvm.writer import Value, Writer, integer, pointer
 
@@ -65,7 +65,7 @@ class Function(Writer):
         return op
 
     def emit(self, op: Operation) -> None:
-        if (rule := RULES.get(type(op))) is None:
+        if (rule := RULES.get(type(op)) or plugin_rule(op)) is None:
             raise refusal(op)
         rule(self, op)
 

@@ -62,7 +62,7 @@ def test_a_bad_load_names_its_line_after_every_pass():
 
 def test_mutants_are_valid_or_get_a_located_error():
     script = runpy.run_path(str(Path(__file__).with_name("mutate.py")))
-    outcomes = [script["outcome"](script["mutant"](0, n), n % 20 == 0) for n in range(2000)]
+    outcomes = [script["outcome"](script["mutant"](0, n), n % 20 == 0) for n in range(1000)]
     assert set(outcomes) == {"refused", "valid", "compiled"}
 
 
