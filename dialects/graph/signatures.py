@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cubelet.dialects.graph.attributes import Access, Operand
-from cubelet.dialects.graph.elements import ELEMENTS, Element
+from cubelet.dialects.graph.elements import ELEMENTS, Element, element_of
 from cubelet.dialects.graph.syntax import expect
 from cubelet.dialects.ssa.signatures import parameter_names
 
@@ -144,14 +144,13 @@ def result_element(
     )
     expect(element.kind in signature.kinds, f"'{operation}' is not defined on {element}")
     _verify_attributes(options)
-    numbers = [x for x in operands if not isinstance(x, Element)]
+    verify_literals([x for x in operands if not isinstance(x, Element)], element)
     for name in options.keys() & RUN_TIME_ATTRIBUTES - {"bits"}:
         if not isinstance(value := options[name], Access):
-            is_beyond = not element.dtype.is_float and (
-                value < element.limits[0] or value > element.limits[1]
-            )
-            numbers += [] if name in BOUNDS and is_beyond else [value]
-    verify_literals(numbers, element)
+            least, greatest = element.dtype.extremes
+            is_beyond = name in BOUNDS and (value < least or value > greatest)
+            # For a packed type, an attribute need only fit a byte, and then wraps.
+            verify_literals([] if is_beyond else [value], element_of(element.dtype))
     if (acc := options.get("acc")) is not None:
         expect(
             _is_wider(acc, element), f"acc must be a wider integer of the same sign as {element}"

@@ -234,7 +234,7 @@ def _attribute(b: ssa.Builder, name: str, value: Any, element: Element, dtype: D
     is_bound = name in BOUNDS and element.is_integer
     if not isinstance(value, SSAValue):
         least, greatest = element.limits if is_bound else (value, value)
-        return literal(b, min(max(value, least), greatest), dtype)
+        return wrap(b, literal(b, min(max(value, least), greatest), dtype), element)
     if is_bound and (b.spec(value).dtype is not dtype or element.is_packed):
         least, greatest = element.limits
         value = _clamp(b, element, b.cast(value, I64), least, min(greatest, I64.limits[1]))
