@@ -10,18 +10,18 @@ _Result = TypeVar("_Result")
 
 
 class SourceLocation(NamedTuple):
-    """A place in a user's file. Lines and columns count from 1."""
+    """A place in a user's file. Lines and columns count from 1; a model has no lines."""
 
     file: str
     line: int
     column: int = 1
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}:{self.column}"
+        return f"{self.file}:{self.line}:{self.column}" if self.line else self.file
 
     def excerpt(self) -> list[str]:
         """The source line and a caret under the column, or nothing if the file is gone."""
-        text = linecache.getline(self.file, self.line).rstrip()
+        text = linecache.getline(self.file, self.line).rstrip() if self.line else ""
         if not (code := text.lstrip()):
             return []
         indent = len(text) - len(code)

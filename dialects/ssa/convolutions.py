@@ -3,22 +3,21 @@
 An empty tuple of strides or dilations means 1 on each axis, and one of paddings 0.
 """
 
-from typing import TypeVar
+from typing import Any
 
 from xdsl.ir import SSAValue
 
 from cubelet.core import dims
-from cubelet.core.dims import Dim, Shape
+from cubelet.core.dims import Shape
 from cubelet.dialects.ssa import views
 from cubelet.dialects.ssa.builder import Builder
 from cubelet.dialects.ssa.primitives import Combiner, window_count
 from cubelet.dialects.ssa.references import identity_of
 
 Ints = tuple[int, ...]
-DimT = TypeVar("DimT", int, Dim)
 
 
-def _per_axis(b: Builder, given: tuple[DimT, ...], rank: int, default: int) -> tuple[DimT, ...]:
+def _per_axis(b: Builder, given: Shape, rank: int, default: int) -> tuple[Any, ...]:
     if len(given) not in (0, rank) or any(dims.at_most(n, default - 1) for n in given):
         raise b.error(f"{list(given)} must be {rank} values of at least {default}")
     return given or (default,) * rank
@@ -85,8 +84,8 @@ def conv_transpose(
     reach = [(size - 1) * dilation for size, dilation in zip(sizes, dilations, strict=True)]
     before = tuple(reach[i] - low[i] for i in range(rank))
     after = tuple(reach[i] - high[i] + extra[i] for i in range(rank))
-    cuts = ((0, 0, *(dims.minimum(n, 0) for n in side)) for side in (before, after))
-    x = views.pad(b, x, *cuts)
+    cuts = [(0, 0, *(dims.minimum(n, 0) for n in side)) for side in (before, after)]
+    x = views.pad(b, x, cuts[0], cuts[1])
     turned = views.flip(b, views.move_axis(b, grouped, 2, 1), range(3, rank + 3))
     turned = b.reshape(turned, (groups * outputs, inputs, *sizes))
     before, after = (tuple(dims.maximum(n, 0) for n in side) for side in (before, after))

@@ -233,7 +233,7 @@ def symbols_used(op: Operation) -> frozenset[str]:
 
 
 def symbol_definitions(function: FuncOp) -> dict[str, SSAValue | BindOp]:
-    """For each symbol, the `ssa.bind`, or the first input of a block or result of a fork with it."""
+    """For each symbol, its `ssa.bind`, or the first block input or fork result with it."""
     definitions: dict[str, SSAValue | BindOp] = {}
     for block in function.body.blocks:
         for value in inputs_of(block):

@@ -17,7 +17,9 @@ _ORDERED = frozenset({"reduce", "scan", "matmul", "conv"})
 """Their float results depend on the order of the terms, which only compiled code knows."""
 
 
-def evaluate(op: ssa.ComputeOp, known: dict[SSAValue, NDArray[Any]]) -> NDArray[Any] | None:
+def evaluate(
+    op: ssa.ComputeOp, known: dict[SSAValue, NDArray[Any]], max_size: int = ssa.MAX_LITERAL_SIZE
+) -> NDArray[Any] | None:
     """The result, if it is small and compiled code would give the very same bits."""
     if not all(operand in known for operand in op.inputs) or ssa.symbols_used(op):
         return None
@@ -27,7 +29,7 @@ def evaluate(op: ssa.ComputeOp, known: dict[SSAValue, NDArray[Any]]) -> NDArray[
     else:
         is_ordered = op.function in _ORDERED and spec.dtype.is_float
         is_exact = op.function in ssa.PRIMITIVES and not is_ordered
-    if not is_exact or not isinstance(size := spec.size, int) or size > ssa.MAX_LITERAL_SIZE:
+    if not is_exact or not isinstance(size := spec.size, int) or size > max_size:
         return None
     try:
         operands = [known[operand] for operand in op.inputs]

@@ -12,7 +12,7 @@ from xdsl.rewriter import Rewriter
 
 from cubelet.core import dims
 from cubelet.core.dims import Dim
-from cubelet.core.dtypes import BOOL, I64
+from cubelet.core.dtypes import BOOL, I64, DType
 from cubelet.core.errors import KernelError
 from cubelet.dialects import ssa
 from cubelet.dialects.ssa import parameters, references
@@ -38,7 +38,7 @@ def _not(truth: Dim | None) -> Dim | None:
     return None if truth is None else 1 - truth
 
 
-_ARITHMETIC: dict[str, Callable[..., Dim | None]] = {
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
@@ -65,14 +65,15 @@ class KnownDims:
     compute shapes. Give `visit` the ops in order.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, dtypes: tuple[DType, ...] = (I64, BOOL)) -> None:
+        self.dtypes = dtypes
         self.elements: dict[SSAValue, NDArray[np.object_]] = {}
 
     def visit(self, op: Operation) -> None:
         if not isinstance(op, ssa.ComputeOp | ssa.LoadConstantOp):
             return
         spec = ssa.spec_of(op.result)
-        if spec.dtype not in (I64, BOOL) or not all(x in self.elements for x in op.operands):
+        if spec.dtype not in self.dtypes or not all(x in self.elements for x in op.operands):
             return
         if dims.symbols_of(*spec.shape) or not dims.at_most(spec.size, _MAX_ELEMENTS):
             return
@@ -82,7 +83,8 @@ class KnownDims:
             found = None if op.value is None else op.value.astype(np.int64)
         elements = np.asarray(found, object)
         if all(
-            n is not None and (not isinstance(n, int) or I64.wrap(n) == n) for n in elements.flat
+            n is not None and (not isinstance(n, int) or spec.dtype.wrap(n) == n)
+            for n in elements.flat
         ):
             self.elements[op.result] = elements
 
@@ -90,6 +92,8 @@ class KnownDims:
         operands = [self.elements[operand] for operand in op.inputs]
         if op.function == "extent":
             return op.parameters["of"]
+        if op.function == "cast" and op.parameters["to"] is not BOOL:
+            return operands[0]
         if op.function in _ARITHMETIC:
             return np.frompyfunc(_ARITHMETIC[op.function], len(operands), 1)(*operands)
         if op.function == "reduce" and op.parameters["kind"] in ("add", "mul"):

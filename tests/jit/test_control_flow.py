@@ -96,6 +96,11 @@ def test_agrees_with_python(jit, function):
     verify_each_pass(f, *arguments)
 
 
+def test_a_scalar_has_no_memory_to_lend_to_an_array():
+    f = cb.jit(lambda x, n: np.where(cb.cond(x.any(), lambda: n + n, lambda: n * n) > x, 1.0, 2))
+    assert f(np.ones((1, 1), np.int16), np.array(3)).tolist() == [[1]]
+
+
 def test_only_the_chosen_branch_runs(jit):
     f = jit(lambda x, i: cb.cond(i[0] < len(x), lambda: x[i[0]], lambda: x[0] * 0))
     assert [f(np.arange(3.0), np.array([i, 0])) for i in (2, 7)] == [2, 0]

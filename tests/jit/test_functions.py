@@ -55,7 +55,7 @@ x.ravel(), np.ravel(x.T), x.flatten("F"), x.T, t.mT, np.transpose(t, (1, 0, 2))
 t.transpose(2, 0, 1), x.T.ravel()
 np.permute_dims(x, (1, 0)), np.swapaxes(t, 0, -1), np.moveaxis(t, [0, 1], [-1, 0])
 np.matrix_transpose(t), np.linalg.matrix_transpose(x), x.view(np.int32), x.real, x.imag
-np.expand_dims(x, (0, -1)), np.squeeze(x[None, :, :1]), x[:1].squeeze(0), x.conj()
+np.expand_dims(x, (0, -1)), np.squeeze(x[None, :, :1]), x[:1].squeeze(0), b.conj()
 np.atleast_1d(a), np.atleast_2d(u), np.atleast_3d(u, x), np.real(x), np.imag(i)
 np.broadcast_to(v, t.shape), np.broadcast_arrays(u[:, None], v), np.broadcast_shapes(x.shape, 1)
 np.flip(t), np.flip(t, (0, 2)), np.fliplr(x), np.flipud(x), np.rot90(x), np.rot90(t, 3, (1, 2))
@@ -126,7 +126,7 @@ np.diag_indices(k), np.diag_indices_from(s), np.triu_indices(len(x), 1), np.tril
 np.triu_indices_from(x), np.tril_indices_from(x, -1), np.cumulative_sum(u), np.cumulative_prod(u)
 np.linalg.solve(s, u), np.linalg.solve(s, x), np.linalg.inv(s), np.linalg.det(s)
 np.linalg.cholesky(np.eye(len(s)) * 9 + s + s.T), np.linalg.inv(s[:0, :0]), np.vecdot(t, v)
-np.linalg.det(s * 0), np.matvec(t, v)
+np.resize(u[:0], k), np.linalg.det(s * 0), np.matvec(t, v)
 x[1], x[-1, k], x[:, None, 1:], t[..., ::-2], x[k:], x[:-k], x[99:], x[::-1, 3:0:-1], x[j[0]]
 x[j], x[:, [0, -1]], t[:, j, j % 2], t[0, :, j % 2], t[[0, 1], :, [1, 0]], x[j[:, None], [0, 1]]
 x[b], t[:, b], x[u > 0], x[u > 0, 1:], x[b] + y[b], x[b].mean(), x[j[0] : j[1]], v[-j[0] :: -1]

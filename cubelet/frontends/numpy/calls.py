@@ -17,7 +17,7 @@ from cubelet.frontends.numpy import trees
 from cubelet.runtime.arrays import Array, as_array, dense_order, layout_of
 
 MAX_LEAVES = 4096
-_MAX_OVERLAP_WORK = 10_000
+_MAX_OVERLAP_WORK: Any = 10_000
 _AS_THEY_ARE = frozenset({np.ndarray, int, float, bool, type(None), str, bytes})
 
 

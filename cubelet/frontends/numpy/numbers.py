@@ -16,7 +16,6 @@ from xdsl.ir import SSAValue
 from cubelet.core.dims import Dim
 from cubelet.core.dtypes import BOOL, F64, I64
 from cubelet.frontends.numpy.conversions import (
-    as_array,
     concrete,
     holds_traced,
     known_dim,
@@ -204,10 +203,10 @@ def _extreme(name: str, *arguments: Any, **options: Any) -> Any:
         trace = current()
         if pair := _dims_of(best, other):
             return size_of(trace, (trace.minimum if name == "min" else trace.maximum)(*pair))
-        wins = other < best if name == "min" else other > best
+        wins: Any = other < best if name == "min" else other > best
         if not isinstance(wins, Traced) or wins.is_known():
             return other if wins else best
-        chosen = as_array(np.where(wins, other, best))[()]
+        chosen = METHODS["__array_function__"](np.where, wins, other, best)[()]
         return item(chosen) if weak_kind(best) and weak_kind(other) else chosen
 
     return reduce(choose, items)

@@ -33,7 +33,7 @@ class Outputs(NamedTuple):
         return (self.structure, self.sources) == (structure, sources) and not any(self.conversions)
 
     def assemble(self, returned: Any, inputs: Sequence[Any]) -> Any:
-        results = [returned] if len(self.conversions) == 1 else list(returned or ())
+        results: list[Any] = [returned] if len(self.conversions) == 1 else list(returned or ())
         for number, conversion in enumerate(self.conversions):
             if conversion:
                 results[number] = (np.asarray if conversion == "array" else np.generic.item)(

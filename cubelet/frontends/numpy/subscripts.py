@@ -122,7 +122,7 @@ def select(x: Array, key: Any) -> Selection:
             taken = range(axis, axis + (spare if part is Ellipsis else _axes_taken(part)))
             starts += [0] * len(taken)
             (others if part is Ellipsis else indexed).extend((a, 1, shape[a]) for a in taken)
-            if part is not Ellipsis:
+            if isinstance(part, Array):
                 arrays.append(part)
                 picks.append((number, len(others)))
         else:

@@ -221,7 +221,7 @@ def call(
     if ufunc.nin == 1 or name.startswith("logical"):  # Only partners make a number weak.
         operands = [new_result(b, tensor_of(x)) if weak_kind(x) else x for x in operands]
     keys = (*map(_dtype_key, operands), *(None if x is None else x.dtype for x in outs))
-    signature = (
+    signature: dict[str, Any] = (
         {}
         if dtype is None
         else {"signature": (None,) * ufunc.nin + (np.dtype(dtype),) * ufunc.nout}

@@ -55,7 +55,8 @@ def putmask(a: Array, mask: Any, values: Any) -> None:
 
 @implements("resize")
 def resize(a: Any, new_shape: Any) -> Array:
-    return _cycled(a, full(new_shape, 0).size).reshape(new_shape)
+    zeros = full(new_shape, 0, as_array(a).dtype)
+    return _cycled(a, zeros.size).reshape(zeros.shape) if as_array(a).size else zeros
 
 
 def _position(index: Any, length: Any, beyond: int) -> Any:

@@ -21,7 +21,7 @@ from cubelet.frontends.numpy.trace import current
 from cubelet.frontends.numpy.values import METHODS, Array, Scalar, new_array, new_result
 
 
-def _unwrapped(a: Array) -> Array:
+def _unwrapped(a: Any) -> Array:
     """A scalar, if it has rank 0."""
     return a if a.ndim else a[()]
 
@@ -95,7 +95,7 @@ implements("isneginf")(lambda x: as_array(x) == -np.inf)
 implements("iscomplexobj")(lambda x: False)
 implements("isrealobj")(lambda x: True)
 implements("isscalar")(np.isscalar)
-METHODS.update(conj=np.conjugate, conjugate=np.conjugate)
+METHODS.update(conj=as_array, conjugate=as_array)
 
 
 @implements("nan_to_num")

@@ -105,7 +105,7 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = Fa
     return np.multiply(a, weights, dtype=dtype).sum(axis, keepdims=keepdims) / total
 
 
-def _sorted_rows(a: Array, axis: Any) -> tuple[Array, tuple[int, ...]]:
+def _sorted_rows(a: Array, axis: Any) -> tuple[Any, tuple[int, ...]]:
     """The reduced axes as one, which is the first and is sorted; and those axes."""
     axes = axes_of(axis, a.ndim)
     moved = shapes.moveaxis(a, axes, range(len(axes)))
