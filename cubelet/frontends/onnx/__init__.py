@@ -1,0 +1,1 @@
+"""ONNX models: their import into `ssa`, and the sessions that run them."""

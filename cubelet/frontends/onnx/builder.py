@@ -1,0 +1,206 @@
+"""The `ssa` builder for ONNX: it knows constants and shapes, and any extent may broadcast."""
+
+import hashlib
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+import numpy as np
+from xdsl.dialects.builtin import LocationAttr
+from xdsl.ir import Block, Operation, SSAValue
+
+from cubelet.core import dims, dtypes
+from cubelet.core.dims import Dim, Expression, Shape
+from cubelet.core.dtypes import I32, I64
+from cubelet.dialects import ssa
+from cubelet.dialects.ssa.types import along
+from cubelet.frontends.onnx.interface import Array, Needs, Underdetermined
+from cubelet.passes.ssa import fold_constants
+from cubelet.passes.ssa.infer_shapes import KnownDims
+
+_MOVES = ("view", "reshape", "iota")
+"""They cost nothing at run time, so they stay even if their elements are known."""
+_MAX_FOLDED_BYTES = 1 << 20
+"""A constant may grow by folding up to this size. Beyond it, quantized weights stay narrow."""
+
+
+class ModelBuilder(ssa.Builder):
+    def __init__(
+        self, block: Block, location: LocationAttr | None = None, before: Operation | None = None
+    ) -> None:
+        super().__init__(block, location, before)
+        self.weights: dict[str, Array] = {}
+        self.constants: dict[SSAValue, Array] = {}
+        self.known = KnownDims((I32, I64, dtypes.BOOL))
+        self.dimensions: dict[str, str] = {}
+        """For each symbol that an input's axis defines, the model's name for it."""
+        self.may_assume = True
+        self.assumptions: dict[Dim, None] = {}
+        """Dimensions that the code takes not to be negative. It declines feeds where one is."""
+        self._unified: set[frozenset[Dim]] = set()
+
+    # Constants
+
+    def constant(self, value: Any, dtype: dtypes.DType | None = None) -> SSAValue:
+        result = super().constant(value, dtype)
+        op = result.owner
+        assert isinstance(op, ssa.LoadConstantOp) and op.value is not None
+        self.constants[result] = op.value
+        self.known.visit(op)
+        return result
+
+    def array(self, array: Array, name: str | None = None) -> SSAValue:
+        """A literal if it is small, and else a weight, by default named for its contents."""
+        if array.size <= ssa.MAX_LITERAL_SIZE or not (dtype := dtypes.from_numpy(array.dtype)):
+            return self.constant(array)
+        if name is None:
+            array = np.ascontiguousarray(array)
+            digest = hashlib.sha256(f"{dtype}{array.shape}".encode())
+            digest.update(array.view(np.uint8).data)
+            name = f"constant.{digest.hexdigest()[:24]}"
+        result = self.weight(name, ssa.TensorSpec(dtype, array.shape))
+        self.constants[result] = self.weights.setdefault(name, array)
+        return result
+
+    def apply(self, function: str, /, *operands: SSAValue, **parameters: Any) -> SSAValue:
+        result = super().apply(function, *operands, **parameters)
+        op = result.owner
+        assert isinstance(op, ssa.ComputeOp)
+        self.known.visit(op)
+        elements = self.known.elements.get(result)
+        if elements is not None and not dims.symbols_of(*elements.flat):
+            return self.constant(elements.astype(np.int64), self.spec(result).dtype)
+        if all(operand in self.constants for operand in operands):
+            budget = max(_MAX_FOLDED_BYTES, sum(self._bytes_held(x) for x in operands))
+            limit = budget // self.spec(result).dtype.size
+            if function == "view" or (function == "reshape" and self._is_dense(operands[0])):
+                limit = I64.limits[1]
+            if (array := fold_constants.evaluate(op, self.constants, limit)) is not None:
+                if function not in _MOVES:
+                    return self.array(array)
+                self.constants[result] = array
+        return result
+
+    def _bytes_held(self, x: SSAValue) -> int:
+        array = self.constants[x]
+        return array[*(slice(None if stride else 1) for stride in array.strides), ...].nbytes
+
+    def _is_dense(self, x: SSAValue) -> bool:
+        return self.constants[x].flags.c_contiguous
+
+    def demand(self, what: str, *sources: SSAValue | Dim) -> NoReturn:
+        """Start again with constants for the inputs and dimensions that `sources` depend on."""
+        symbols = set(dims.symbols_of(*(x for x in sources if not isinstance(x, SSAValue))))
+        pending = [x for x in sources if isinstance(x, SSAValue)]
+        seen, inputs, binds = set(pending), set[str](), ssa.symbol_definitions(self._outermost)
+        while pending or (bound := [name for name in symbols if name not in self.dimensions]):
+            if pending:
+                owner = (value := pending.pop()).owner
+            else:
+                symbols.remove(bound[0])  # pyright: ignore[reportPossiblyUnboundVariable]
+                owner = value = binds.get(bound[0])  # pyright: ignore
+            if isinstance(value, SSAValue) and owner is self._outermost.entry:
+                inputs.add(self._outermost.parameters[self._outermost.entry.args.index(value)].name)
+            elif isinstance(owner, Operation):
+                symbols |= ssa.symbols_used(owner)
+                pending += (operands := set(owner.operands) - seen)
+                seen |= operands
+            else:
+                raise self.error(f"{what} cannot depend on a loop or a branch")
+        specs = {parameter.name: parameter.spec for parameter in self._outermost.parameters}
+        if not (inputs or symbols) or any(
+            dims.at_most(ssa.MAX_LITERAL_SIZE + 1, specs[name].size) for name in inputs
+        ):
+            raise self.error(f"{what} must be a constant, or follow from shapes and small inputs")
+        names = frozenset(self.dimensions[symbol] for symbol in symbols)
+        raise Underdetermined(Needs(names, frozenset(inputs)))
+
+    def fixed(self, dim: Dim, what: str) -> int:
+        return dim if isinstance(dim, int) else self.demand(what, dim)
+
+    # Assumptions
+
+    def assume(self, *slacks: Dim) -> bool:
+        """Whether none of `slacks` is negative: provably, or for all accepted feeds."""
+        doubtful = [slack for slack in slacks if not dims.at_most(0, slack)]
+        may_hold = not any(dims.at_most(slack, -1) for slack in doubtful)
+        is_early = self.may_assume and dims.symbols_of(*doubtful) <= self.dimensions.keys()
+        if doubtful and not (may_hold and is_early):
+            return False
+        self.assumptions |= dict.fromkeys(doubtful)
+        return True
+
+    def check_assumptions(self) -> None:
+        first = self.function.entry.first_op
+        assert first is not None
+        ahead = ssa.Builder(self.function.entry, self.function.location, first)
+        for slack in self.assumptions:
+            ahead.check_dims(0, "le", slack, "mismatch", f"the code assumes that {slack} >= 0")
+
+    def unify(self, a: Dim, b: Dim) -> Dim:
+        if a != b:
+            super().unify(a, b)
+            self._unified.add(frozenset((a, b)))
+        return _simpler(a, b)
+
+    def broadcast_shapes(self, *shapes: Shape) -> Shape:
+        result: list[Dim] = [1] * max(map(len, shapes))
+        for shape in shapes:
+            for axis, b in enumerate(shape, len(result) - len(shape)):
+                if (a := result[axis]) == 1 or b in (1, a):
+                    result[axis] = b if a == 1 else a
+                elif isinstance(a, int) and isinstance(b, int):
+                    shown = " and ".join(str(list(shape)) for shape in shapes)
+                    raise self.error(f"the shapes {shown} do not broadcast")
+                elif isinstance(a, int) or isinstance(b, int) or self._are_equal(a, b):
+                    result[axis] = _simpler(a, b)
+                else:
+                    result[axis] = self.bind(self.compute("where", self.compute("eq", a, 1), b, a))
+        return tuple(result)
+
+    def _are_equal(self, a: Dim, b: Dim) -> bool:
+        return a == b or frozenset((a, b)) in self._unified or self.assume(a - b, b - a)
+
+    def broadcast_to(self, x: SSAValue, shape: Shape) -> SSAValue:
+        """An extent that may turn out to be 1 gets a step that is then 0."""
+        if (old := self.shape(x)) == shape or len(old) > len(shape):
+            return super().broadcast_to(x, shape)
+        at: list[ssa.Index] = []
+        for axis, extent in enumerate(old, len(shape) - len(old)):
+            step: Dim = int(extent != 1)
+            if step and not self._are_equal(extent, wanted := shape[axis]):
+                if isinstance(extent, int):
+                    self.unify(extent, wanted)
+                else:
+                    fits = self.compute("eq", extent, 1), self.compute("eq", extent, wanted)
+                    template = "cannot broadcast the extent {} to {}"
+                    self.check(self.compute("or", *fits), "value", template, extent, wanted)
+                    step = self.bind(self.compute("ne", extent, 1), "step")
+            at.append(along(axis, len(shape), 0, step))
+        return self.view(x, at, shape)
+
+    # Trials
+
+    @property
+    def _outermost(self) -> ssa.FuncOp:
+        return self._trials[0] if self._trials else self.function
+
+    _trials: Sequence[ssa.FuncOp] = ()
+
+    @contextmanager
+    def trial(self, specs: Sequence[ssa.TensorSpec]) -> Generator[Sequence[SSAValue]]:
+        """Build code only to learn its types, from values of these. Nothing of it stays."""
+        state = self.block, self._trials, dict(self.assumptions), set(self._unified)
+        self._trials, scratch = [*self._trials, self.function], ssa.FuncOp.declare("trial")
+        self.block = scratch.entry
+        try:
+            yield self.enter(self.new_block("trial", specs))
+        finally:
+            self.block, self._trials, self.assumptions, self._unified = state
+            scratch.drop_all_references()
+
+
+def _simpler(a: Dim, b: Dim) -> Dim:
+    return min(
+        a, b, key=lambda dim: (len(dim.text), dim.text) if isinstance(dim, Expression) else ()
+    )

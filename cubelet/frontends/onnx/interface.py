@@ -1,0 +1,126 @@
+"""A model's inputs and outputs, and the checks that feeds must pass. It needs no `onnx`."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cubelet.core import dtypes
+from cubelet.core.dtypes import DType
+from cubelet.core.errors import ArgumentError
+from cubelet.runtime.arrays import as_array
+
+Array = NDArray[Any]
+Extent = int | str | None
+
+
+class Port(NamedTuple):
+    """An input or an output. `name`, `type` and `shape` are as in ONNX Runtime's `NodeArg`."""
+
+    name: str
+    type: str
+    """Such as `tensor(float)`."""
+    shape: list[Extent] | None
+    """Each extent is fixed, named or unknown. None if even the rank is unknown."""
+    dtype: DType | None
+
+    def axis_name(self, axis: int) -> str:
+        """What an extent that is not fixed goes by."""
+        extent = self.shape[axis] if self.shape is not None else None
+        return extent if isinstance(extent, str) else f"{self.name}.{axis}"
+
+
+class Interface(NamedTuple):
+    inputs: list[Port]
+    defaults: list[Port]
+    """The inputs that have an initializer, which a feed may override."""
+    outputs: list[Port]
+    files: dict[str, tuple[int, ...] | None]
+    """The files of external data, each with its stamp."""
+
+    def check(
+        self, feeds: Any, fixed: Mapping[str, int]
+    ) -> tuple[dict[str, Array], dict[str, int]]:
+        """The feeds as arrays, in the order of the inputs, and the extents that they give."""
+        if not isinstance(feeds, Mapping):
+            raise ArgumentError(
+                f"the feeds must map names to arrays, not be {type(feeds).__name__}"
+            )
+        ports = self.inputs + [port for port in self.defaults if port.name in feeds]
+        names = [port.name for port in ports]
+        remedy = f"Its inputs are {_listed([port.name for port in self.inputs]) or 'none'}."
+        if unknown := [name for name in feeds if name not in names]:
+            raise ArgumentError(f"the model has no input {_listed(unknown)}", remedy=remedy)
+        if missing := [name for name in names if name not in feeds]:
+            raise ArgumentError(f"there is no feed for {_listed(missing)}", remedy=remedy)
+        arrays = {port.name: _array_for(port, feeds[port.name]) for port in ports}
+        extents = {name: (extent, "the option `dims`") for name, extent in fixed.items()}
+        for port in ports:
+            for axis, extent in enumerate(arrays[port.name].shape):
+                if port.shape is not None and isinstance(port.shape[axis], int):
+                    continue
+                here = f"axis {axis} of '{port.name}'"
+                first, there = extents.setdefault(name := port.axis_name(axis), (extent, here))
+                if first != extent:
+                    raise ArgumentError(
+                        f"the dimension '{name}' is {first} in {there}, but {extent} in {here}"
+                    )
+        return arrays, {name: extent for name, (extent, _) in extents.items()}
+
+
+def _listed(names: list[Any]) -> str:
+    return ", ".join(map(repr, names))
+
+
+def _array_for(port: Port, feed: Any) -> Array:
+    assert port.dtype is not None
+    wanted = port.dtype.numpy
+    if isinstance(feed, list | tuple) or type(feed) in (bool, int, float):
+        array = _from_numbers(port.name, feed, wanted)
+    elif (array := np.asarray(feed) if np.isscalar(feed) else as_array(feed, port.name)) is None:
+        raise ArgumentError(f"'{port.name}' must be an array, not {type(feed).__name__}")
+    if dtypes.from_numpy(array.dtype) is not port.dtype:
+        raise ArgumentError(f"'{port.name}' must hold {wanted}, not {array.dtype}")
+    if port.shape is not None:
+        shapes = f"the shape {port.shape}, not {list(array.shape)}"
+        if len(port.shape) != array.ndim:
+            raise ArgumentError(f"'{port.name}' must have rank {len(port.shape)} and {shapes}")
+        if any(isinstance(a, int) and a != b for a, b in zip(port.shape, array.shape, strict=True)):
+            raise ArgumentError(f"'{port.name}' must have {shapes}")
+    return np.require(array, wanted, "CAE")
+
+
+def _from_numbers(name: str, numbers: Any, wanted: np.dtype[Any]) -> Array:
+    """Python's numbers take the input's type, unless that would cut off fractions."""
+    try:
+        array = np.array(numbers)
+        may_convert = not array.size or np.can_cast(array.dtype, wanted, "same_kind")
+        return np.array(numbers, wanted) if may_convert or array.dtype.kind == "i" else array
+    except (ValueError, OverflowError) as error:
+        raise ArgumentError(f"'{name}' is not an array of {wanted}: {error}") from None
+
+
+class Variation(NamedTuple):
+    """What one compiled version of a model takes for granted."""
+
+    extents: tuple[tuple[str, int], ...] = ()
+    """Dimensions that the model leaves open, but that are constants here."""
+    values: tuple[tuple[str, tuple[int, ...], bytes], ...] = ()
+    """Inputs that are constants here, each with its shape and its contents."""
+    ranks: tuple[tuple[str, int], ...] = ()
+    """Of the inputs whose rank is not declared, and of those that override an initializer."""
+    assumes: bool = True
+    """Whether it may decline extents that are unusual, as one that broadcasts is."""
+
+
+class Needs(NamedTuple):
+    """What must be known of the feeds to import a model, since ranks or axes depend on it."""
+
+    extents: frozenset[str] = frozenset()
+    values: frozenset[str] = frozenset()
+
+
+class Underdetermined(Exception):
+    def __init__(self, needs: Needs) -> None:
+        self.needs = needs
