@@ -12,6 +12,7 @@ from cubelet.core.arrays import ArraySpec
 from cubelet.core.dtypes import DType
 from cubelet.core.errors import ArgumentError
 from cubelet.core.plugins import installed
+from cubelet.core.recursion import compiler_stack
 from cubelet.core.target import find_target
 from cubelet.dialects.context import to_text
 from cubelet.dialects.entry import EntryOp
@@ -31,6 +32,7 @@ def _lower(module: ModuleOp, stage: str, settings: Settings, granule: int = 0) -
     pipeline.lower(module, stage, options)
 
 
+@compiler_stack()
 def compile_module(module: ModuleOp, settings: Settings, granule: int = 0) -> Artefact:
     """Machine code for this CPU, from a module of any level, which is used up."""
     target = runnable_target(settings.cpu)
