@@ -1,15 +1,19 @@
 """Checks and times NumPy programs under `cubelet.jit`, beside the best of its peers.
 
 Each system has its own process and all cores, and is suspended while another runs, as some keep
-their threads spinning. Rounds are interleaved, and a time is the median over the rounds of the
-median call. Every result is checked against NumPy in f64.
+their threads spinning. Every result is checked against NumPy in f64. Rounds are interleaved, and a
+time is the median over the rounds of the median call. A peer that takes over twice the time of the
+best one sits out the later rounds. The bound is the time of a bare loop that reads as many bytes as
+the row's inputs and result have, or that does its multiply-adds in registers, whichever is longer.
 """
 
 import argparse
+import json
 import os
 import signal
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, closing
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import geometric_mean, median
@@ -19,15 +23,26 @@ import numpy as np
 
 from benchmarks.kernels import machine
 from benchmarks.kernels.__main__ import show_time
-from benchmarks.tensor import systems
-from benchmarks.tensor.programs import ROWS
+from benchmarks.tensor import further, programs, systems
+from benchmarks.tensor.bounds import BOUNDS
+
+SUITES = {"main": programs.ROWS, "further": further.ROWS}
+COLUMNS = {
+    "program": 15,
+    "size": 14,
+    "Cubelet": 10,
+    "best peer": 25,
+    "speed-up": 8,
+    "bound": 20,
+    "first call": 10,
+}
 
 
 class Worker:
-    def __init__(self, name):
+    def __init__(self, name, peers_cache, scratch):
         self.name = name
         self.process = ProcessPoolExecutor(1, get_context("spawn"))
-        self.pid = self.process.submit(os.getpid).result()
+        self.pid = self.process.submit(systems.start, name, peers_cache, scratch).result()
 
     def call(self, function, *arguments):
         os.kill(self.pid, signal.SIGCONT)
@@ -41,74 +56,138 @@ class Worker:
         self.process.shutdown()
 
 
-def measure(workers, row, options):
-    """The seconds of a call on each system that gives the right result, and of Cubelet's first."""
-    first = {}
-    with TemporaryDirectory() as folder:
-        expected = row.expected()
-        narrow = expected.astype(np.float32) if expected.dtype.kind == "f" else expected
-        np.save(path := Path(folder, "expected.npy"), narrow)
-        for worker in workers:
-            try:
-                if (seconds := worker.call(systems.prepare, worker.name, row, path)) is not None:
-                    first[worker] = seconds
-            except RuntimeError as error:
-                print(f"{worker.name} fails on {row.name} {row.size}: {error}", file=sys.stderr)
-    share = options.seconds / options.rounds
-    rounds = [{w: w.call(systems.sample, share) for w in first} for _ in range(options.rounds)]
-    times = {worker.name: median(each[worker] for each in rounds) for worker in first}
-    return times, {worker.name: seconds for worker, seconds in first.items()}.get("cubelet")
+def is_peer(name):
+    return name != "cubelet" and name not in BOUNDS
+
+
+def prepare(workers, row, scratch):
+    """The seconds up to the first result, for each system that gives the right one."""
+    inputs, first = row.inputs(), {}
+    paths = [Path(scratch, f"{number}.npy") for number in range(len(inputs) + 1)]
+    for path, array in zip(paths, (*inputs, row.expected(inputs)), strict=True):
+        np.save(path, array)
+    for name, worker in workers.items():
+        try:
+            if (
+                seconds := worker.call(systems.prepare, name, row, paths[:-1], paths[-1])
+            ) is not None:
+                first[name] = seconds
+        except RuntimeError as error:
+            print(f"{name} fails on {row.name} {row.size}: {error}", file=sys.stderr)
+    return first
+
+
+def sample(workers, options):
+    """The seconds of a call on each system."""
+    times, racing = {name: [] for name in workers}, list(workers)
+    for turn in range(options.rounds):
+        for name in racing:
+            seconds = options.seconds / options.rounds
+            times[name].append(workers[name].call(systems.sample, seconds, 3 if turn else 1))
+        best = min((median(times[name]) for name in racing if is_peer(name)), default=0)
+        # Some systems are slow to warm up, so the first round is judged leniently.
+        limit = best * (2 if turn else 4)
+        racing = [name for name in racing if not is_peer(name) or min(times[name]) <= limit]
+    return {name: median(each) for name, each in times.items() if each}
+
+
+def measure(workers, suite, row, scratch, options):
+    """The row's record, as `--json` writes it. Times are in seconds."""
+    first = prepare(workers, row, scratch)
+    times = sample({name: workers[name] for name in first}, options)
+    peers = {name: times[name] for name in sorted(filter(is_peer, times), key=times.get)}
+    peer = next(iter(peers), None)
+    bound = max(BOUNDS.keys() & times.keys(), key=times.get, default=None)
+    return {
+        "suite": suite,
+        "name": row.name,
+        "size": row.size,
+        "cubelet": times.get("cubelet"),
+        "best_peer": peer,
+        "best_peer_time": times.get(peer),
+        "speed_up": times[peer] / times["cubelet"] if peer and "cubelet" in times else None,
+        "bound": bound,
+        "bound_time": times.get(bound),
+        "first_call": first.get("cubelet"),
+        "peers": peers,
+    }
+
+
+def print_row(*cells):
+    padded = (f"{cell:>{width}}" for cell, width in zip(cells, COLUMNS.values(), strict=True))
+    print("|", " | ".join(padded), "|", flush=True)
+
+
+def print_record(record, all_peers):
+    def shown(key, label=""):
+        return f"{label} {show_time(record[key])}".strip() if record[key] else ""
+
+    peers = [f"{name} {show_time(seconds)}" for name, seconds in record["peers"].items()]
+    print_row(
+        record["name"],
+        record["size"],
+        shown("cubelet"),
+        ", ".join(peers if all_peers else peers[:1]),
+        f"{record['speed_up']:.2f}x" if record["speed_up"] else "",
+        shown("bound_time", record["bound"]),
+        f"{record['first_call'] * 1e3:.0f} ms" if record["first_call"] else "FAILED",
+    )
 
 
 def parse_options():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.tensor", description=__doc__)
-    parser.add_argument("programs", nargs="*", help="default: all")
+    parser.add_argument(
+        "programs", nargs="*", help=f"or the suites {' and '.join(SUITES)}; default: all"
+    )
     parser.add_argument("--sizes", nargs="+", help="such as 512x512; default: all")
-    parser.add_argument("--systems", nargs="+", choices=systems.SYSTEMS, default=systems.SYSTEMS)
-    parser.add_argument("--seconds", type=float, default=0.5, help="sampling, per system and row")
-    parser.add_argument("--rounds", type=int, default=5, help="turns in which that time is spent")
+    peers = list(filter(is_peer, systems.SYSTEMS))
+    parser.add_argument("--peers", nargs="*", choices=peers, default=peers, help="default: all")
+    parser.add_argument("--seconds", type=float, default=0.15, help="sampling, per system and row")
+    parser.add_argument(
+        "--rounds",
+        type=int,
+        default=5,
+        help="turns in which that time is spent; 0 only compiles and checks",
+    )
     parser.add_argument("--all-times", action="store_true", help="show the slower peers too")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows there")
+    cache = Path.home() / ".cache" / "cubelet-benchmarks"
+    parser.add_argument("--cache", type=Path, default=cache, help="for what the peers compile")
     options = parser.parse_args()
-    known = list(dict.fromkeys(row.name for row in ROWS))
+    known = list(dict.fromkeys([*SUITES, *(row.name for rows in SUITES.values() for row in rows)]))
     if unknown := set(options.programs) - set(known):
         parser.error(f"unknown: {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
-    rows = [row for row in ROWS if row.name in (options.programs or known)]
-    return options, [row for row in rows if row.size in (options.sizes or [row.size])]
+    return options
 
 
-def print_row(*cells):
-    widths = (12, 15, 10, 26, 9, 11)
-    print("|", " | ".join(f"{cell:>{n}}" for cell, n in zip(cells, widths, strict=True)), "|")
+def is_wanted(suite, row, options):
+    is_named = not options.programs or suite in options.programs or row.name in options.programs
+    return is_named and row.size in (options.sizes or [row.size])
 
 
 def main():
-    options, rows = parse_options()
-    print(machine.describe(), end="\n\n")
-    print_row("program", "size", "Cubelet", "best peer", "speed-up", "first call")
-    print_row(*["---:"] * 6)
-    workers, ratios, all_right = [Worker(name) for name in options.systems], [], True
-    try:
-        for row in rows:
-            times, first = measure(workers, row, options)
-            ours, peers = times.pop("cubelet", None), sorted(times, key=times.get)
-            all_right &= bool(ours) or "cubelet" not in options.systems
-            ratios += [times[peers[0]] / ours] if ours and peers else []
-            shown = [f"{name} {show_time(times[name])}" for name in peers]
-            print_row(
-                row.name,
-                row.size,
-                show_time(ours) if ours else "-",
-                ", ".join(shown if options.all_times else shown[:1]),
-                f"{ratios[-1]:.2f}x" if ours and peers else "",
-                show_time(first) if first else "",
-            )
-            sys.stdout.flush()
-    finally:
-        for worker in workers:
-            worker.close()
-    if ratios:
-        print_row("geomean", f"{len(ratios)} rows", "", "", f"{geometric_mean(ratios):.2f}x", "")
-    return 0 if all_right else 1
+    options, records = parse_options(), []
+    with ExitStack() as stack:
+        scratch = stack.enter_context(TemporaryDirectory())
+        workers = {
+            name: stack.enter_context(closing(Worker(name, options.cache, scratch)))
+            for name in ("cubelet", *options.peers, *BOUNDS)
+        }
+        print(machine.describe(), end="\n\n")
+        print_row(*COLUMNS)
+        print_row(*("-" * (width - 1) + ":" for width in COLUMNS.values()))
+        for suite, rows in SUITES.items():
+            for row in (row for row in rows if is_wanted(suite, row, options)):
+                records.append(measure(workers, suite, row, scratch, options))
+                print_record(records[-1], options.all_times)
+            if ratios := [r["speed_up"] for r in records if r["suite"] == suite and r["speed_up"]]:
+                mean = f"{geometric_mean(ratios):.2f}x"
+                print_row(f"geomean, {suite}", f"{len(ratios)} rows", "", "", mean, "", "")
+    if options.json:
+        options.json.write_text(
+            json.dumps({"machine": machine.describe(), "rows": records}, indent=1)
+        )
+    return 0 if all(record["first_call"] for record in records) else 1
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """Each program in the form that suits a peer best, where that is not the NumPy code itself."""
 
-from benchmarks.tensor import programs
-
 ONNX = {
     "chain": """
         a = Constant<value_float=1.5>()  half = Constant<value_float=0.5>()
@@ -26,7 +24,30 @@ ONNX = {
     "attention": """
         k = Transpose<perm=[0, 2, 1]>(x1)  s = MatMul(x0, k)  c = Constant<value_float=0.125>()
         t = Mul(s, c)  p = Softmax(t)  y = MatMul(p, x2)""",
-    "matmul": "y = MatMul(x0, x1)",
+    **dict.fromkeys(("matmul", "matvec", "skinny"), "y = MatMul(x0, x1)"),
+    "transposed_add": "t = Transpose(x0)  y = Add(t, x1)",
+    "stepped": """
+        s0 = Constant<value_ints=[0, 0]>()  s1 = Constant<value_ints=[1, 1]>()
+        ends = Constant<value_ints=[99999, 99999]>()  axes = Constant<value_ints=[0, 1]>()
+        steps = Constant<value_ints=[2, 3]>()
+        a = Slice(x0, s0, ends, axes, steps)  b = Slice(x0, s1, ends, axes, steps)
+        y = Mul(a, b)""",
+    "distances": """
+        one = Constant<value_ints=[1]>()  two = Constant<value_ints=[2]>()  p = Unsqueeze(x0, one)
+        d = Sub(p, x1)  y = ReduceL2<keepdims=0>(d, two)""",
+    "normalize": "y = LpNormalization<axis=1>(x0)",
+    "grey": """
+        wide = Cast<to=6>(x0)  weights = Constant<value=int32[3]{77, 150, 29}>()
+        s = MatMul(wide, weights)  d = Constant<value=int32{256}>()  q = Div(s, d)
+        y = Cast<to=2>(q)""",
+    "embed": """
+        rows = Gather(x0, x1)  axes = Constant<value_ints=[1]>()
+        y = ReduceSum<keepdims=0>(rows, axes)""",
+    "standardize": """
+        axes = Constant<value_ints=[0]>()  mean = ReduceMean(x0, axes)  c = Sub(x0, mean)
+        s = Mul(c, c)  v = ReduceMean(s, axes)  d = Sqrt(v)  y = Div(c, d)""",
+    "gram": "y = Gemm<transA=1>(x0, x0)",
+    "running_sum": "axis = Constant<value_int=1>()  y = CumSum(x0, axis)",
 }
 
 
@@ -35,8 +56,9 @@ def onnx_model(row, inputs):
     import onnx
 
     count = len(inputs) - row.weights
-    parameters = ", ".join(f"float{list(x.shape)} x{i}" for i, x in enumerate(inputs[:count]))
-    result = "int64[?]" if row.name == "kmeans" else "float[]"
+    types = [{"float32": "float", "float64": "double"}.get(x.dtype.name, x.dtype) for x in inputs]
+    parameters = ", ".join(f"{types[i]}{list(inputs[i].shape)} x{i}" for i in range(count))
+    result = "int64[?]" if row.name == "kmeans" else f"{types[0]}[]"
     header = '<ir_version: 9, opset_import: ["": 20]>'
     text = f"{header} {row.name} ({parameters}) => ({result} y) {{ {ONNX[row.name]} }}"
     model = onnx.parser.parse_model(text)
@@ -45,9 +67,22 @@ def onnx_model(row, inputs):
     return model.SerializeToString()
 
 
-def torch_form(name):
+def torch_form(row, compiled):
     import torch
     from torch.nn import functional
+
+    def distances(points, others):
+        if compiled:
+            return ((points[:, None] - others[None]) ** 2).sum(-1).sqrt()
+        return torch.cdist(points, others, compute_mode="donot_use_mm_for_euclid_dist")
+
+    def grey(image):
+        wide = image.int()
+        return ((wide[..., 0] * 77 + wide[..., 1] * 150 + wide[..., 2] * 29) >> 8).byte()
+
+    def standardize(x):
+        centred = x - x.mean(0)
+        return centred / (centred * centred).mean(0).sqrt()
 
     return {
         "chain": lambda x, y: torch.relu((x * y + 1.5) * x - y) * 0.5,
@@ -56,11 +91,19 @@ def torch_form(name):
         "layer_norm": lambda x, *affine: functional.layer_norm(x, x.shape[-1:], *affine),
         "kmeans": lambda x, c: torch.addmm((c * c).sum(1), x, c.T, alpha=-2).min(1).indices,
         "attention": lambda *qkv: functional.scaled_dot_product_attention(*(x[None] for x in qkv)),
-    }.get(name, getattr(programs, name))
+        "distances": distances,
+        "normalize": lambda points: points / torch.linalg.vector_norm(points, dim=1, keepdim=True),
+        "grey": grey,
+        "embed": lambda table, tokens: functional.embedding_bag(tokens, table, mode="sum"),
+        "standardize": standardize,
+        "running_sum": lambda x: x.cumsum(1),
+    }.get(row.name, row.program)
 
 
-def jax_form(name):
+def jax_form(row):
     import jax
+
+    jax.config.update("jax_enable_x64", True)
 
     def layer_norm(x, scale, bias):
         centred = x - x.mean(-1, keepdims=True)
@@ -72,4 +115,8 @@ def jax_form(name):
         "softmax": jax.nn.softmax,
         "layer_norm": layer_norm,
         "attention": lambda q, k, v: jax.nn.softmax(q @ k.swapaxes(1, 2) * 0.125) @ v,
-    }.get(name, getattr(programs, name))
+        "distances": lambda p, q: jax.numpy.sqrt(((p[:, None] - q[None]) ** 2).sum(-1)),
+        "normalize": lambda points: points / jax.numpy.linalg.norm(points, axis=1, keepdims=True),
+        "standardize": lambda x: (x - x.mean(0)) / x.std(0),
+        "running_sum": lambda x: x.cumsum(1),
+    }.get(row.name, row.program)

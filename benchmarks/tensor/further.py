@@ -1,8 +1,8 @@
-"""Programs of other kinds: f64, integers, odd sizes, views, skinny matrices, short axes, gathers."""
+"""Other kinds: f64, integers, odd sizes, views, skinny matrices, short axes, gathers."""
 
 import numpy as np
 
-from benchmarks.tensor.programs import Row
+from benchmarks.tensor.programs import Row, product_row
 
 
 def transposed_add(x, y):
@@ -66,7 +66,7 @@ ROWS = [
     Row(embed, "4096x20x96", ((30_000, 96), (4096, 20)), dtypes=("f4", "i8")),
     Row(standardize, "100000x13", ((100_000, 13),), dtypes=("f8",)),
     Row(matvec, "3001x2003", ((3001, 2003), (2003,))),
-    Row(skinny, "20000x64x5", ((20_000, 64), (64, 5))),
-    Row(gram, "5000x101", ((5000, 101),), dtypes=("f8",)),
+    product_row(skinny, 20_000, 64, 5),
+    Row(gram, "5000x101", ((5000, 101),), dtypes=("f8",), multiply_adds=5000 * 101 * 51),
     Row(running_sum, "1000x1001", ((1000, 1001),)),
 ]

@@ -55,6 +55,8 @@ class Row:
     """How many of the last inputs never change, so that a system may prepare them."""
     dtypes: tuple[str, ...] = ()
     """Of the inputs, if not f32."""
+    multiply_adds: int = 0
+    """Those of its matrix products, at the least."""
 
     @property
     def name(self):
@@ -71,15 +73,19 @@ class Row:
             for shape, dtype in zip(self.shapes, dtypes, strict=True)
         ]
 
-    def expected(self):
-        return self.program(
-            *(x.astype(np.float64) if x.dtype.kind == "f" else x for x in self.inputs())
-        )
+    def expected(self, inputs):
+        """In f64, and then rounded to the type of the inputs."""
+        wide = self.program(*(x.astype(np.float64) if x.dtype.kind == "f" else x for x in inputs))
+        return wide.astype(inputs[0].dtype) if wide.dtype.kind == "f" else wide
 
 
 def _squares(program, matrices=1, vectors=0):
     shapes = {n: ((n, n),) * matrices + ((n,),) * vectors for n in (64, 512, 4096)}
     return [Row(program, f"{n}x{n}", each) for n, each in shapes.items()]
+
+
+def product_row(program, m, k, n, **options):
+    return Row(program, f"{m}x{k}x{n}", ((m, k), (k, n)), multiply_adds=m * k * n, **options)
 
 
 ROWS = [
@@ -89,9 +95,9 @@ ROWS = [
     *_squares(layer_norm, vectors=2),
     *_squares(column_sum),
     *_squares(stencil),
-    Row(kmeans, "100000x16x32", ((100_000, 16), (32, 16))),
-    Row(attention, "12x512x64", ((12, 512, 64),) * 3),
-    Row(matmul, "128x128x128", ((128, 128),) * 2),
-    Row(matmul, "128x384x1536", ((128, 384), (384, 1536)), weights=1),
-    Row(matmul, "1024x1024x1024", ((1024, 1024),) * 2),
+    Row(kmeans, "100000x16x32", ((100_000, 16), (32, 16)), multiply_adds=100_000 * 16 * 32),
+    Row(attention, "12x512x64", ((12, 512, 64),) * 3, multiply_adds=2 * 12 * 512 * 512 * 64),
+    product_row(matmul, 128, 128, 128),
+    product_row(matmul, 128, 384, 1536, weights=1),
+    product_row(matmul, 1024, 1024, 1024),
 ]

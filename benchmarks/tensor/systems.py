@@ -4,16 +4,19 @@ A system is a function that takes a row and its inputs, and gives a call with no
 if it has no form of that program.
 """
 
+import hashlib
 import os
 import sys
-import tempfile
 from functools import partial
+from importlib.metadata import version
+from pathlib import Path
 from time import perf_counter
 
 import numpy as np
 
 from benchmarks.kernels.systems import aligned_copy
 from benchmarks.tensor import forms
+from benchmarks.tensor.bounds import BOUNDS
 
 
 def cubelet(row, inputs):
@@ -33,7 +36,7 @@ def numba(row, inputs, parallel=False):
 
     if not hasattr(loops, row.name):
         return None
-    options = {"parallel": parallel, "fastmath": True, "error_model": "numpy"}
+    options = {"parallel": parallel, "fastmath": True, "error_model": "numpy", "cache": True}
     return partial(numba.njit(getattr(loops, row.name), **options), *inputs)
 
 
@@ -41,7 +44,7 @@ def torch(row, inputs, compiled=False):
     import torch
 
     torch.set_grad_enabled(False)
-    function = forms.torch_form(row.name)
+    function = forms.torch_form(row, compiled)
     if compiled:
         function = torch.compile(function, dynamic=False)
     return partial(function, *map(torch.from_numpy, inputs))
@@ -50,7 +53,7 @@ def torch(row, inputs, compiled=False):
 def _jax_function(row, inputs):
     import jax
 
-    count, form = len(inputs) - row.weights, forms.jax_form(row.name)
+    count, form = len(inputs) - row.weights, forms.jax_form(row)
     return jax.jit(lambda *given: form(*given, *inputs[count:])), inputs[:count]
 
 
@@ -63,6 +66,8 @@ def jax(row, inputs):
 
 
 def onnxruntime(row, inputs):
+    if row.name not in forms.ONNX:
+        return None
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
@@ -72,6 +77,8 @@ def onnxruntime(row, inputs):
 
 
 def openvino(row, inputs):
+    if row.name not in forms.ONNX or "f8" in row.dtypes:  # It would compute f64 in f32.
+        return None
     sys.modules["openvino.tools.ovc"] = None  # Its converter sends telemetry.
     import openvino
 
@@ -87,8 +94,12 @@ def iree(row, inputs):
 
     function, given = _jax_function(row, inputs)
     flags = ["--iree-llvmcpu-target-cpu=host", "--iree-opt-level=O3"]
+    flags += ["--iree-input-demote-f64-to-f32=false"]
     text = function.lower(*given).as_text()
-    code = compiler.compile_str(text, target_backends=["llvm-cpu"], extra_args=flags)
+    key = hashlib.sha256(repr((version("iree-base-compiler"), flags, text)).encode()).hexdigest()
+    if not (path := _state["cache"] / key).exists():
+        path.write_bytes(compiler.compile_str(text, target_backends=["llvm-cpu"], extra_args=flags))
+    code = path.read_bytes()
     config = runtime.Config("local-task")
     module = runtime.load_vm_module(runtime.VmModule.copy_buffer(config.vm_instance, code), config)
     return partial(module.main, *(runtime.asdevicearray(config.device, x) for x in given))
@@ -110,45 +121,64 @@ SYSTEMS = {
 _state = {}
 
 
-def prepare(name, row, expected_path):
+def start(name, peers_cache, scratch):
+    """Peers keep what they compile from run to run. Cubelet's first calls are timed, so not it."""
+    _state["cache"] = cache = Path(peers_cache, name)
+    cache.mkdir(parents=True, exist_ok=True)
+    os.environ.update(NUMBA_CACHE_DIR=str(cache), TORCHINDUCTOR_CACHE_DIR=str(cache))
+    os.environ["CUBELET_CACHE_DIR"] = str(Path(scratch, name))
+    if name == "cubelet":
+        _import_compiler()
+    return os.getpid()
+
+
+def _import_compiler():
+    import cubelet as cb
+
+    cb.jit(lambda x: (x @ x).sum(0))(np.ones((3, 3)))
+
+
+def prepare(name, row, input_paths, expected_path):
     """The seconds up to the first result, or None if the system has no form of the program."""
-    if not _state:
-        _state["cache"] = tempfile.TemporaryDirectory()
-        os.environ["CUBELET_CACHE_DIR"] = _state["cache"].name
-    _state["call"] = None
-    inputs = [aligned_copy(x) for x in row.inputs()]
-    start = perf_counter()
+    _state["call"], expected = None, np.load(expected_path, "r")
+    inputs = [np.load(path, "r") for path in input_paths]
+    if name in BOUNDS:
+        _state["call"] = BOUNDS[name](row, [*inputs, expected])
+        return _state["call"] and 0.0
+    inputs = [aligned_copy(x) for x in inputs]
+    begin = perf_counter()
     try:
         if (call := SYSTEMS[name](row, inputs)) is None:
             return None
         result = call()
     except Exception as error:  # The peers' errors cannot all be pickled.
         raise RuntimeError(f"{type(error).__name__}: {str(error)[:300]}") from None
-    seconds = perf_counter() - start
-    _check(np.asarray(result), np.load(expected_path, "r"))
+    seconds = perf_counter() - begin
+    if not _is_right(np.asarray(result).reshape(-1), expected.reshape(-1), inputs[0].dtype):
+        raise RuntimeError("wrong result")
     _state["call"] = call
     return seconds
 
 
-def _check(got, expected):
-    """Positions of near ties may differ in f32."""
-    got, expected = got.reshape(-1), expected.reshape(-1)
-    if got.size == expected.size and expected.dtype.kind == "i":
-        is_right = np.mean(got != expected) < 1e-4
-    else:
-        span = np.abs(expected[:100_000]).max()
-        is_right = got.size == expected.size and np.abs(got - expected).max() <= 2e-5 * span
-    if not is_right:
-        raise RuntimeError("wrong result")
+def _is_right(got, expected, input_dtype):
+    if got.size != expected.size:
+        return False
+    if input_dtype.kind != "f":
+        return np.array_equal(got, expected)
+    if expected.dtype.kind != "f":  # Positions of near ties may differ.
+        return np.mean(got != expected) < 1e-4
+    allowed = (2e-5 if input_dtype == np.float32 else 1e-12) * np.abs(expected[:100_000]).max()
+    pieces = (slice(i, i + 65536) for i in range(0, got.size, 65536))
+    return all(np.abs(got[piece] - expected[piece]).max() <= allowed for piece in pieces)
 
 
-def sample(seconds):
-    """The median time of at least three calls, after one that wakes the threads."""
+def sample(seconds, least_calls):
+    """The median time of a call, after one that wakes the threads."""
     call, times = _state["call"], []
     call()
     end = perf_counter() + seconds
-    while len(times) < 3 or perf_counter() < end:
-        start = perf_counter()
+    while len(times) < least_calls or perf_counter() < end:
+        begin = perf_counter()
         call()
-        times.append(perf_counter() - start)
+        times.append(perf_counter() - begin)
     return float(np.median(times))
