@@ -112,6 +112,7 @@ class Options:
     granule: int = 0
     strategy: str = "balanced"
     memory_budget: int = 0
+    precision: str = "f32"
 
 
 def all_steps() -> list[Step]:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from cubelet.core.errors import Error
+from cubelet.core.precision import PRECISIONS
 from cubelet.runtime.loading import Loaded, load_bytes
 from cubelet.runtime.settings import Settings
 from cubelet.tools import values
@@ -23,7 +24,8 @@ from cubelet.tools.run_graph import add_graph_arguments, refuse_graph_options, r
 def _outputs(options: argparse.Namespace) -> Iterable[dict[str, Any]]:
     """Those of the one call, or of each step of a graph."""
     text, name = read_input(options.file)
-    settings, sizes = Settings("", options.sanitize, options.interpret), dict(options.size)
+    settings = Settings("", options.sanitize, options.interpret, precision=options.precision)
+    sizes = dict(options.size)
     program = load_bytes(text.encode(), name, options.entry, settings, options.weights, sizes)
     if not isinstance(program, Loaded):
         return run_steps(program, options)
@@ -74,6 +76,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("-o", "--output", help="an .npz file for all outputs, or .npy for one")
     parser.add_argument("--interpret", action="store_true", help="use the reference interpreter")
     parser.add_argument("--sanitize", action="store_true", help="look for races and the like")
+    parser.add_argument("--precision", choices=PRECISIONS, default="f32", help="of matrix products")
     add_graph_arguments(parser)
     options = parser.parse_intermixed_args(arguments)
     return exit_status(lambda: _run(options))

@@ -86,7 +86,10 @@ def explain_plan(
     `compiles` holds the reason for each compile so far.
     """
     options = pipeline.Options(
-        cpu=settings.cpu, strategy=settings.strategy, memory_budget=settings.memory_budget
+        cpu=settings.cpu,
+        strategy=settings.strategy,
+        memory_budget=settings.memory_budget,
+        precision=settings.precision,
     )
     for step in pipeline.passes_to(module, "kernel", options):
         if isinstance(step, ExprToKernelPass):

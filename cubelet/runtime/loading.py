@@ -35,6 +35,7 @@ def load(
     interpret: bool = False,
     sanitize: Sanitize = False,
     cpu: str = "",
+    precision: str = "f32",
     weights: "Weights" = None,
     sizes: Mapping[str, int] | None = None,
 ) -> Any:
@@ -47,7 +48,8 @@ def load(
         data = Path(name).read_bytes()
     except OSError as error:
         raise Error(f"cannot read {name}: {error.strerror}") from None
-    return load_bytes(data, name, entry, Settings(cpu, sanitize, interpret), weights, sizes)
+    settings = Settings(cpu, sanitize, interpret, precision=precision)
+    return load_bytes(data, name, entry, settings, weights, sizes)
 
 
 def load_bytes(

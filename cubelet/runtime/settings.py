@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from cubelet.core.errors import ArgumentError
 from cubelet.core.guards import ABSENT, Guard, Read
+from cubelet.core.precision import check_precision
 
 Sanitize = bool | Literal["nan"]
 
@@ -18,11 +19,13 @@ class Settings(NamedTuple):
     interpret: bool = False
     strategy: str = "balanced"
     memory_budget: int = 0
+    precision: str = "f32"
 
     def with_environment(self) -> "Settings":
         """The environment fills in what is not set. Sanitized code is always compiled."""
         if self.sanitize not in (False, True, "nan"):
             raise ArgumentError(f"sanitize must be False, True or 'nan', not {self.sanitize!r}")
+        check_precision(self.precision)
         is_nan = os.environ.get("CUBELET_SANITIZE") == "nan"
         sanitize = self.sanitize or ("nan" if is_nan else _switch("CUBELET_SANITIZE"))
         interpret = bool(self.interpret or _switch("CUBELET_INTERPRET")) and not sanitize

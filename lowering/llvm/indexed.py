@@ -164,10 +164,10 @@ def _permute_in_registers(fn: Function, source: Value, dtype: DType, lanes: Valu
 
 def _permute_words(fn: Function, source: Value, lanes: Value) -> Value:
     """Permute each register of the source, and let the higher bits of a lane choose among them."""
-    width, name = fn.target.vector_bytes // 4, _PERMUTES[fn.target.vector_bytes]
+    width = fn.target.vector_bytes // 4
     registers, pieces = fn.split(source, width), []
     for wanted in fn.split(lanes, width):
-        choices = [fn.call("i32", width, name, register, wanted) for register in registers]
+        choices = [_permute_register(fn, register, wanted) for register in registers]
         bit = width.bit_length() - 1
         while len(choices) > 1:
             sign = fn.binary("shl", wanted, wanted.filled(31 - bit))
@@ -178,6 +178,14 @@ def _permute_words(fn: Function, source: Value, lanes: Value) -> Value:
             bit += 1
         pieces += choices
     return fn.window(fn.concatenate(pieces), 0, lanes.lanes)
+
+
+def _permute_register(fn: Function, register: Value, wanted: Value) -> Value:
+    if not fn.target.is_emulated:
+        return fn.call("i32", wanted.lanes, _PERMUTES[fn.target.vector_bytes], register, wanted)
+    lanes = fn.binary("and", wanted, wanted.filled(wanted.lanes - 1))
+    chosen = (fn.convert("zext", fn.extract(lanes, n), "i64") for n in range(lanes.lanes))
+    return fn.pack([fn.extract(register, lane.text) for lane in chosen])
 
 
 @rule(simd.LookupOp)

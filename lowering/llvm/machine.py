@@ -76,6 +76,8 @@ def _jit(generation: int) -> binding.LLJIT:
 
 
 def _create_machine(target: Target) -> binding.TargetMachine:
+    if target.is_emulated:
+        target = host_target()
     if target.architecture == host_target().architecture:
         binding.initialize_native_target()
         binding.initialize_native_asmprinter()

@@ -164,9 +164,11 @@ class Graph:
         sizes: Mapping[str, int] | None = None,
         interpret: bool = False,
         cpu: str = "",
+        precision: str = "f32",
     ) -> GraphProgram:
         """`weights` is a mapping of arrays, or the path of a .safetensors, .npz or .oinf file."""
-        return compile_graph(self.module.clone(), weights, sizes, Settings(cpu, False, interpret))
+        settings = Settings(cpu, False, interpret, precision=precision)
+        return compile_graph(self.module.clone(), weights, sizes, settings)
 
     def __str__(self) -> str:
         return to_text(self.module)

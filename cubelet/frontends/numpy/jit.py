@@ -66,6 +66,7 @@ class Jit:
         cpu: str = "",
         strategy: str = "balanced",
         memory_budget: int = 0,
+        precision: str = "f32",
     ) -> None:
         if isinstance(function, Jit):
             function = function.function
@@ -78,6 +79,7 @@ class Jit:
         update_wrapper(self, function, updated=())
         self.function = function
         plan = {"strategy": strategy, "memory_budget": operator.index(memory_budget)}
+        plan["precision"] = precision
         self.options: dict[str, Any] = {"interpret": interpret, "cpu": cpu, **plan}
         self.settings = Settings(**self.options)
         self.compiles: list[str] = []
@@ -291,5 +293,6 @@ def jit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     cpu: the CPU to compile for, such as "x86-64-v3"; this machine's by default.
     strategy: "balanced", "least_memory" or "least_compute": what to store, what to compute again.
     memory_budget: the most bytes that a call may hold at once, or 0 for no limit.
+    precision: "f32"; "bf16" lets products round their factors; "fma" keeps them off AMX.
     """
     return partial(Jit, **options) if function is None else Jit(function, **options)
