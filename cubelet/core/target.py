@@ -73,6 +73,10 @@ class Target:
     def has_f16_casts(self) -> bool:
         return self.architecture == "aarch64" or "f16c" in self.features
 
+    def has_masked_moves(self, size: int) -> bool:
+        """Whether one instruction loads or stores some lanes of `size` bytes each."""
+        return "avx512bw" in self.features or ("avx2" in self.features and size >= 4)
+
     @property
     def runs_here(self) -> bool:
         host = host_target()

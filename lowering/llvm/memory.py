@@ -185,8 +185,7 @@ def _copy_lanes(fn: Function, to: Place, source: Place, mask: Value) -> None:
 
 
 def _has_masked_moves(fn: Function, dtype: DType, width: int) -> bool:
-    features = fn.target.features
-    return width > 1 and ("avx512bw" in features or ("avx2" in features and dtype.size >= 4))
+    return width > 1 and fn.target.has_masked_moves(dtype.size)
 
 
 def _may_touch_all_lanes(op: simd.LoadOp, width: int) -> bool:

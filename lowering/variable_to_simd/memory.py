@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 
 import numpy as np
 from xdsl.dialects.builtin import UnitAttr
@@ -13,6 +14,7 @@ from cubelet.dialects import simd
 from cubelet.dialects.storage_types import spec_of
 from cubelet.dialects.types import ir_type, item_of
 from cubelet.lowering.variable_to_simd.addresses import Addresses, Segment
+from cubelet.lowering.variable_to_simd.extremes import extremes
 from cubelet.lowering.variable_to_simd.lanes import Lanes
 from cubelet.lowering.variable_to_simd.linear import as_linear
 from cubelet.lowering.variable_to_simd.values import Guarded, LaneValue, Linear, Varying
@@ -38,6 +40,7 @@ class Access:
         self.lanes, self.builder = lanes, lanes.builder
         self.dtype = spec_of(array).dtype
         self.register = max(target.vector_bytes // self.dtype.size, 2)
+        self.has_masked_moves = target.has_masked_moves(self.dtype.size)
         self.count = self.lanes.count * (width or 1)
         self.owners = self.lanes.numbers.repeat(width or 1)
         """The lane that each scalar belongs to."""
@@ -109,20 +112,41 @@ class Access:
             or (segment.kind == "spread" and self.stored is not None)
             for segment in plan
         )
-        if can_mask and (active.every is None or nearby):
+        # A load may as well fetch its idle lanes, if they too lie inside the array.
+        is_dear = self.stored is None and not (can_mask and self.has_masked_moves)
+        is_plain = self.lies_inside(addresses) if is_dear else None
+        if is_plain is None and can_mask and (active.every is None or nearby):
             return by_plan(True)
-        if active.every is not None:
-            every = active.every()
-        else:
-            idle = b.constant(~active.possible, BOOL, lanes.count)
-            every = b.test("all", b.compute("or", active.dynamic(), idle))
+        hint = "likely" if is_plain or active.every else None
         return build_if(
             b,
-            every,
+            is_plain or self.are_all_active(),
             lambda: by_plan(False),
             lambda: by_plan(True) if can_mask else self.scattered(addresses),
-            "likely" if active.every else None,
+            hint,
         )
+
+    def are_all_active(self) -> SSAValue:
+        b, active = self.builder, self.lanes.active
+        if active.every is not None:
+            return active.every()
+        assert active.dynamic is not None
+        idle = b.constant(~active.possible, BOOL, self.lanes.count)
+        return b.test("all", b.compute("or", active.dynamic(), idle))
+
+    def lies_inside(self, addresses: Addresses) -> SSAValue | None:
+        """Whether the array holds all the addresses, if it has no gaps."""
+        b, spec = self.builder, spec_of(self.array)
+        if spec.layout != "dense" or not spec.is_global:
+            return None
+
+        def count_scalars() -> SSAValue:
+            extents = (b.shape(self.array, axis) for axis in range(spec.rank))
+            return reduce(partial(b.compute, "mul"), extents, b.constant(spec.item_width or 1))
+
+        size = b.once((self.array, "size"), count_scalars)
+        low, high, sound = extremes(self.lanes, addresses.linear, addresses.live)
+        return b.all_of(sound, b.compute("ge", low, b.constant(0)), b.compute("lt", high, size))
 
     def addresses(self, linear: Linear) -> Addresses:
         addresses = Addresses(linear, self.lanes.active.possible)

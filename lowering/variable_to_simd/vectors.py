@@ -1,4 +1,4 @@
-"""A folding builder for `simd` code, which also narrows i64 vectors where ranges allow."""
+"""A folding builder for `simd` code, which also narrows integer vectors where ranges allow."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from xdsl.ir import Operation, SSAValue
 
-from cubelet.core.dtypes import BOOL, I32, I64, U64, DType
+from cubelet.core.dtypes import BOOL, I16, I32, I64, U16, U64, DType
 from cubelet.dialects import simd
 from cubelet.dialects.attributes import integers, keyword
 from cubelet.dialects.types import BOOL_TYPE, ir_type, item_of
@@ -105,19 +105,23 @@ class VectorBuilder(FoldingBuilder):
             "max", self.compute("min", value, self.like(high, value)), self.like(low, value)
         )
 
-    def narrowed(self, vector: SSAValue) -> SSAValue | None:
-        """An i64 vector as i32, if it fits and that takes no work."""
-        if not self.range_of(vector).within(*I32.limits):
+    def narrowed(self, vector: SSAValue, to: DType = I32) -> SSAValue | None:
+        """An integer vector in a narrower type, if it fits and that takes no work."""
+        if not self.range_of(vector).within(*to.limits):
             return None
         function, operands = self.definition(vector)
         if function == "splat":
-            return self.splat(self.cast(operands[0], I32), item_of(vector).width or 1)
-        is_widened = (
-            function == "cast"
-            and (source := item_of(operands[0]).dtype).size <= 4
-            and not source.is_float
-        )
-        return self.cast(vector, I32) if is_widened or vector in self.constants else None
+            return self.splat(self.cast(operands[0], to), item_of(vector).width or 1)
+        is_free = self._is_widened(vector, to.size) or vector in self.constants
+        return self.cast(vector, to) if is_free else None
+
+    def _is_widened(self, vector: SSAValue, size: int) -> bool:
+        """Whether `vector` is a cast of integers of at most `size` bytes."""
+        function, operands = self.definition(vector)
+        if function != "cast":
+            return False
+        source = item_of(operands[0]).dtype
+        return source.size <= size and not source.is_float
 
     def simplify(
         self, function: str, operands: tuple[SSAValue, ...], result: DType
@@ -125,32 +129,40 @@ class VectorBuilder(FoldingBuilder):
         if (simpler := super().simplify(function, operands, result)) is not None:
             return simpler
         dtype, width = item_of(operands[-1])
-        if dtype is not I64 or width is None:
+        if width is None or not dtype.is_integer or dtype.size < 4:
             return None
         if function == "cast":
-            fits = result.is_float and self.range_of(operands[0]).within(*I32.limits)
-            return self.cast(self.cast(operands[0], I32), result) if fits else None
-        return self._in_i32(function, operands, result) or (
-            self._compare_with_wide(*operands) if function == "lt" else None
+            fits = dtype is I64 and self.range_of(operands[0]).within(*I32.limits)
+            if fits and result.is_float:
+                return self.cast(self.cast(operands[0], I32), result)
+            return None
+        # Arithmetic on bytes, as in images, often fits 16 bits: half the registers, and a far
+        # quicker multiplication.
+        is_small = function not in _DIVISIONS and any(
+            self._is_widened(x, 2) and self.range_of(x).high > 1 for x in operands
         )
+        for to in ((I16, U16) if is_small else ()) + ((I32,) if dtype is I64 else ()):
+            if (narrow := self._computed_in(to, function, operands, result)) is not None:
+                return narrow
+        return self._compare_with_wide(*operands) if function == "lt" and dtype is I64 else None
 
-    def _in_i32(
-        self, function: str, operands: tuple[SSAValue, ...], result: DType
+    def _computed_in(
+        self, to: DType, function: str, operands: tuple[SSAValue, ...], result: DType
     ) -> SSAValue | None:
         known = [self.range_of(operand) for operand in operands]
-        is_shift = function in ("shl", "shr") and known[1].within(0, 31)
+        is_shift = function in ("shl", "shr") and known[1].within(0, to.bits - 1)
         if not (is_shift or function in _NARROWABLE or function in _DIVISIONS):
             return None
         if not all(
-            x.within(*I32.limits) for x in (*known, ranges.transfer(function, known, result))
+            x.within(*to.limits) for x in (*known, ranges.transfer(function, known, result))
         ):
             return None
         narrow: list[SSAValue] = []
         for operand in operands:
             if item_of(operand).dtype is BOOL:
                 narrow.append(operand)
-            elif (found := self.narrowed(operand)) is not None or function in _DIVISIONS:
-                narrow.append(found or self.cast(operand, I32))
+            elif (found := self.narrowed(operand, to)) is not None or function in _DIVISIONS:
+                narrow.append(found or self.cast(operand, to))
             else:
                 return None
         return self.cast(self.compute(function, *narrow), result)

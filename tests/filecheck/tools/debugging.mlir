@@ -30,7 +30,7 @@ kernel.func @pick(%at: !variable.array<?xi64, input>, %y: !variable.array<?xf32,
 
 // LIST:       mlir-to-kernel
 // LIST-NEXT:  Turns ordinary MLIR into host functions and kernels.
-// LIST:       lower-to-simd{cpu="" sanitize=false}
+// LIST:       lower-to-simd{cpu="" sanitize=false {{.*}}strategy="balanced"
 // LIST:       From xDSL:
 // LIST:       canonicalize
 

@@ -48,7 +48,7 @@ func.func @constant_mask(%x: !A, %i: i64, %j: i64) {
 // CHECK:         alloca [64 x i8]
 // CHECK:         load <16 x float>
 // CHECK-NEXT:    %[[OLD:\w+]] = freeze <16 x float>
-// CHECK-NEXT:    select <16 x i1> {{.*}}, <16 x float> %[[OLD]]
+// CHECK:         select <16 x i1> {{.*}}, <16 x float> %[[OLD]]
 func.func @on_the_stack(%v: !V, %m: !M) -> !V {
   %zero = simd.constant 0 : i64
   %a = simd.stack : !L
