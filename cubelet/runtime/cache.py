@@ -9,8 +9,8 @@ import os
 import pickle
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -112,17 +112,23 @@ def store(key: str, value: object) -> None:
     if (path := folder()) is None:
         return
     data = pickle.dumps(value)
-    partial = path / f"{key}.{os.urandom(8).hex()}"
-    with suppress(OSError):
-        try:
-            partial.write_bytes(_checksum(key, data) + data)
-            partial.replace(path / key)
-        finally:
-            partial.unlink(missing_ok=True)
+    with suppress(OSError), replacing(path / key) as partial:
+        partial.write_bytes(_checksum(key, data) + data)
     _bytes_until_pruning -= max(len(data), _LEAST_ENTRY_BYTES)
     if _bytes_until_pruning < 0:
         _bytes_until_pruning = MAX_BYTES // 16
-        _prune(path, MAX_BYTES - _bytes_until_pruning)
+        prune(path, MAX_BYTES - _bytes_until_pruning)
+
+
+@contextmanager
+def replacing(path: Path) -> Generator[Path]:
+    """A path to write to, whose file takes the place of `path` if the block ends well."""
+    partial = path.with_name(f"{path.name}.{os.urandom(8).hex()}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def fetch(key: str, build: Callable[[], Value]) -> Value:
@@ -133,7 +139,7 @@ def fetch(key: str, build: Callable[[], Value]) -> Value:
         return value
 
 
-def _prune(path: Path, max_bytes: int) -> None:
+def prune(path: Path, max_bytes: int) -> None:
     """Delete the least recently used files. Other processes may be doing the same."""
     files: list[tuple[float, int, str]] = []
     with suppress(OSError):

@@ -1,11 +1,12 @@
 """What the runtime asks of the compiler. It imports xDSL, so a cache hit never imports it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
 from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr
 from xdsl.ir import Attribute, Operation
+from xdsl.passes import ModulePass
 
 from cubelet.core.abi import Artefact, Entry, Parameter
 from cubelet.core.arrays import ArraySpec
@@ -26,17 +27,28 @@ from cubelet.runtime.program import runnable_target
 from cubelet.runtime.settings import Settings
 
 
-def _lower(module: ModuleOp, stage: str, settings: Settings, granule: int = 0) -> None:
+def _lower(
+    module: ModuleOp,
+    stage: str,
+    settings: Settings,
+    granule: int = 0,
+    after_each: Callable[[ModulePass, ModuleOp], None] | None = None,
+) -> None:
     choices = {name: value for name, value in settings._asdict().items() if name != "interpret"}
     options = pipeline.Options(**choices, granule=granule)
-    pipeline.lower(module, stage, options)
+    pipeline.lower(module, stage, options, after_each)
 
 
 @compiler_stack()
-def compile_module(module: ModuleOp, settings: Settings, granule: int = 0) -> Artefact:
+def compile_module(
+    module: ModuleOp,
+    settings: Settings,
+    granule: int = 0,
+    after_each: Callable[[ModulePass, ModuleOp], None] | None = None,
+) -> Artefact:
     """Machine code for this CPU, from a module of any level, which is used up."""
     target = runnable_target(settings.cpu)
-    _lower(module, "llvm", settings, granule)
+    _lower(module, "llvm", settings, granule, after_each)
     return emitter.build_artefact(module, target)
 
 

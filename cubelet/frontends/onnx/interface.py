@@ -1,6 +1,6 @@
 """A model's inputs and outputs, and the checks that feeds must pass. It needs no `onnx`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,30 +30,52 @@ class Port(NamedTuple):
         extent = self.shape[axis] if self.shape is not None else None
         return extent if isinstance(extent, str) else f"{self.name}.{axis}"
 
+    @property
+    def open_axes(self) -> dict[int, str]:
+        extents = enumerate(self.shape or ())
+        return {axis: self.axis_name(axis) for axis, n in extents if not isinstance(n, int)}
+
+
+class Metadata(NamedTuple):
+    """As ONNX Runtime's `ModelMetadata`."""
+
+    producer_name: str
+    graph_name: str
+    graph_description: str
+    domain: str
+    description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
 
 class Interface(NamedTuple):
     inputs: list[Port]
     defaults: list[Port]
     """The inputs that have an initializer, which a feed may override."""
     outputs: list[Port]
-    files: dict[str, tuple[int, ...] | None]
-    """The files of external data, each with its stamp."""
+    metadata: Metadata
 
-    def check(
-        self, feeds: Any, fixed: Mapping[str, int]
-    ) -> tuple[dict[str, Array], dict[str, int]]:
-        """The feeds as arrays, in the order of the inputs, and the extents that they give."""
+    def check_dims(self, dims: Mapping[str, Any]) -> None:
+        known = {name for port in self.inputs + self.defaults for name in port.open_axes.values()}
+        for name, extent in dims.items():
+            if name not in known:
+                remedy = f"The open ones are {listed(sorted(known)) or 'none'}."
+                raise ArgumentError(f"the inputs have no dimension {name!r}", remedy=remedy)
+            if type(extent) is not int or extent < 0:
+                raise ArgumentError(f"the dimension '{name}' cannot be {extent!r}")
+
+    def check(self, feeds: Any, fixed: Mapping[str, int]) -> "Feeds":
         if not isinstance(feeds, Mapping):
             raise ArgumentError(
                 f"the feeds must map names to arrays, not be {type(feeds).__name__}"
             )
         ports = self.inputs + [port for port in self.defaults if port.name in feeds]
         names = [port.name for port in ports]
-        remedy = f"Its inputs are {_listed([port.name for port in self.inputs]) or 'none'}."
+        remedy = f"Its inputs are {listed([port.name for port in self.inputs]) or 'none'}."
         if unknown := [name for name in feeds if name not in names]:
-            raise ArgumentError(f"the model has no input {_listed(unknown)}", remedy=remedy)
+            raise ArgumentError(f"the model has no input {listed(unknown)}", remedy=remedy)
         if missing := [name for name in names if name not in feeds]:
-            raise ArgumentError(f"there is no feed for {_listed(missing)}", remedy=remedy)
+            raise ArgumentError(f"there is no feed for {listed(missing)}", remedy=remedy)
         arrays = {port.name: _array_for(port, feeds[port.name]) for port in ports}
         extents = {name: (extent, "the option `dims`") for name, extent in fixed.items()}
         for port in ports:
@@ -66,10 +88,11 @@ class Interface(NamedTuple):
                     raise ArgumentError(
                         f"the dimension '{name}' is {first} in {there}, but {extent} in {here}"
                     )
-        return arrays, {name: extent for name, (extent, _) in extents.items()}
+        undeclared = [port.name for port in ports if port.shape is None or port in self.defaults]
+        return Feeds(arrays, {name: extent for name, (extent, _) in extents.items()}, undeclared)
 
 
-def _listed(names: list[Any]) -> str:
+def listed(names: Iterable[Any]) -> str:
     return ", ".join(map(repr, names))
 
 
@@ -113,6 +136,14 @@ class Variation(NamedTuple):
     assumes: bool = True
     """Whether it may decline extents that are unusual, as one that broadcasts is."""
 
+    def __str__(self) -> str:
+        facts = [f"{name} = {extent}" for name, extent in self.extents]
+        facts += [f"the value of '{name}'" for name, _, _ in self.values]
+        facts += [f"'{name}' of rank {rank}" for name, rank in self.ranks]
+        return f"for {', '.join(facts) or 'all sizes'}" + (
+            "" if self.assumes else ", unusual ones too"
+        )
+
 
 class Needs(NamedTuple):
     """What must be known of the feeds to import a model, since ranks or axes depend on it."""
@@ -124,3 +155,27 @@ class Needs(NamedTuple):
 class Underdetermined(Exception):
     def __init__(self, needs: Needs) -> None:
         self.needs = needs
+
+
+class Feeds(NamedTuple):
+    """Feeds that have passed the checks."""
+
+    arrays: dict[str, Array]
+    """In the order of the inputs."""
+    extents: dict[str, int]
+    undeclared: list[str]
+    """Those that the code cannot expect: they have no declared rank, or override an initializer."""
+
+    def variation(self, needs: Needs, assumes: bool) -> Variation:
+        arrays = self.arrays.items()
+        return Variation(
+            tuple(sorted(pair for pair in self.extents.items() if pair[0] in needs.extents)),
+            tuple((name, x.shape, x.tobytes()) for name, x in arrays if name in needs.values),
+            tuple((name, self.arrays[name].ndim) for name in self.undeclared),
+            assumes,
+        )
+
+    def passed(self, variation: Variation) -> list[Array]:
+        """The arguments of the code for a variation."""
+        constants = {name for name, _, _ in variation.values}
+        return [array for name, array in self.arrays.items() if name not in constants]

@@ -1,9 +1,7 @@
 """Reads a model, and leaves its large tensors where they lie in the file."""
 
 import math
-import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,8 +12,9 @@ from onnx import TensorProto, helper, numpy_helper
 from cubelet.core import dtypes
 from cubelet.core.dtypes import DType
 from cubelet.core.errors import CompileError, Error
-from cubelet.frontends.onnx.interface import Array, Extent, Interface, Port
-from cubelet.frontends.onnx.source import Bytes, Source, drop_pages, map_file, stamp_of
+from cubelet.core.mapping import drop_pages
+from cubelet.frontends.onnx.interface import Array, Extent, Interface, Metadata, Port
+from cubelet.frontends.onnx.source import Source
 
 DTYPES: dict[int, DType] = {
     helper.np_dtype_to_tensor_dtype(dtype.numpy): dtype for dtype in dtypes.DTYPES.values()
@@ -85,8 +84,8 @@ class Model:
     """A parsed model. The raw data of its main graph's initializers is not in `proto`."""
 
     def __init__(self, source: Source) -> None:
-        self.name, self.folder = source.name, source.folder
-        self._files: dict[str, Bytes] = {"": (data := source.read())}
+        self.name, self.source = source.name, source
+        self._data = data = source.read()
         self._raw_data: list[memoryview] = []
         try:
             self.proto = onnx.load_from_string(
@@ -111,17 +110,24 @@ class Model:
         self.drop_pages()
 
     def interface(self) -> Interface:
-        """It lists the files of all the tensors that have been read so far."""
         inputs = [_port(value) for value in self.proto.graph.input]
         return Interface(
             [port for port in inputs if port.name not in self.initializers],
             [port for port in inputs if port.name in self.initializers and port.dtype],
             [_port(value) for value in self.proto.graph.output],
-            {path: stamp_of(path) for path in self._files if path},
+            Metadata(
+                self.proto.producer_name,
+                self.proto.graph.name,
+                self.proto.graph.doc_string,
+                self.proto.domain,
+                self.proto.doc_string,
+                self.proto.model_version,
+                {entry.key: entry.value for entry in self.proto.metadata_props},
+            ),
         )
 
     def drop_pages(self) -> None:
-        for data in self._files.values():
+        for data in (self._data, *(each.data for each in self.source.external.values())):
             drop_pages(data)
 
     def array(self, tensor: TensorProto, is_cut: bool = False) -> Array:
@@ -154,35 +160,12 @@ class Model:
 
     def _external_data(self, tensor: TensorProto) -> memoryview:
         entries = {entry.key: entry.value for entry in tensor.external_data}
-        path = self._external_path(tensor.name, entries["location"])
-        if path not in self._files:
-            try:
-                with open(path, "rb") as file:
-                    self._files[path] = map_file(file.fileno())
-            except OSError as error:
-                raise Error(f"cannot read {path}, of {self.name}: {error.strerror}") from None
+        data = self.source.open_external(entries["location"]).data
         start, dtype = int(entries.get("offset", 0)), DTYPES.get(tensor.data_type)
-        usual = math.prod(tensor.dims) * dtype.size if dtype else len(self._files[path])
+        usual = math.prod(tensor.dims) * dtype.size if dtype else len(data)
         if min(start, length := int(entries.get("length", usual))) < 0:
             raise ValueError("its offset or length is negative")
-        return memoryview(self._files[path])[start : start + length]
-
-    def _external_path(self, name: str, location: str) -> str:
-        """The file must lie below the folder of the model, or of the file that the model links to.
-
-        The latter is how Hugging Face's cache keeps both.
-        """
-        if self.folder is None:
-            message = (
-                f"the tensor '{name}' lies in the file {location}, but the model has no folder"
-            )
-            raise Error(message, remedy="Give the model's path.")
-        path, model = Path(self.folder, location), Path(self.folder, self.name)
-        is_below = not os.path.isabs(location) and ".." not in Path(location).parts
-        homes = model.parent.resolve(), model.resolve().parent
-        if not is_below or not any(map(path.resolve().is_relative_to, homes)):
-            raise Error(f"{self.name}: the data of '{name}' lies outside its folder, in {location}")
-        return str(path)
+        return memoryview(data)[start : start + length]
 
 
 def _port(value: onnx.ValueInfoProto) -> Port:

@@ -1,83 +1,107 @@
-"""Where a model's bytes come from. A session that finds its code in the cache only hashes them."""
+"""Where a model's bytes come from. A session that finds its code in the cache never reads them."""
 
 import hashlib
 import mmap
 import os
-import weakref
+import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cubelet.core.errors import ArgumentError, Error
+from cubelet.core.mapping import Bytes, map_file, pieces
+from cubelet.core.target import host_target
+from cubelet.runtime import cache
 
-Bytes = bytes | mmap.mmap
+_SETTLED_NS = 3 * 10**9
+"""A file that is older shows any change in its times, however coarse its file system's clock."""
 
 
-def map_file(descriptor: int) -> Bytes:
-    is_empty = os.fstat(descriptor).st_size == 0
-    return b"" if is_empty else mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+class Contents(NamedTuple):
+    data: Bytes
+    digest: str
 
 
-def digest_of(data: Bytes) -> str:
-    """Hashes a mapped file piece by piece, so that it is never all in memory."""
-    digest, piece = hashlib.sha256(), 1 << 22
-    for start in range(0, len(data), piece):
-        digest.update(memoryview(data)[start : start + piece])
-        drop_pages(data)
+def _digest_of(data: Bytes) -> str:
+    digest = hashlib.sha256()
+    for piece in pieces(data):
+        digest.update(piece)
     return digest.hexdigest()
 
 
-def drop_pages(data: Bytes) -> None:
-    """Stop counting what has been read of a mapped file as this process's memory."""
-    if isinstance(data, mmap.mmap):
-        data.madvise(mmap.MADV_DONTNEED)
+def _stamp_of(path: str) -> tuple[int, ...]:
+    stat = os.stat(path)
+    return stat.st_dev, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
-def stamp_of(path: str) -> tuple[int, ...] | None:
-    """What changes whenever a file does."""
+def _open(path: str) -> Contents:
+    """The cache remembers the digest of a large file for as long as it stays untouched."""
     try:
-        stat = os.stat(path)
-    except OSError:
-        return None
-    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+        stamp, data = _stamp_of(path), map_file(path)
+        is_settled = stamp == _stamp_of(path) and time.time_ns() - stamp[-1] > _SETTLED_NS
+    except (OSError, ValueError) as error:
+        raise Error(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+    if not (is_settled and isinstance(data, mmap.mmap)):
+        return Contents(data, _digest_of(data))
+    key = cache.make_key(host_target(), "digest", os.path.realpath(path), stamp, sources=())
+    return Contents(data, cache.fetch(key, lambda: _digest_of(data)))
 
 
 class Source:
-    """A model. Its file stays open, so it may be moved or deleted while a session lives."""
+    """A model and its external data. Files may be moved or deleted once they have been opened."""
 
     def __init__(self, model: Any, name: str = "model", folder: str | None = None) -> None:
         self.name = name
         self.folder = folder
         """Where its external data lies. Only a file has any."""
-        self._content: bytes | int
+        self.external: dict[str, Contents] = {}
+        """The files of external data that have been opened, by their locations."""
         if isinstance(model, str | os.PathLike):
-            self._open(os.fsdecode(model))
+            path = os.fsdecode(model)
+            self.name, self.folder = os.path.basename(path), str(Path(path).absolute().parent)
+            self._own = _open(path)
         elif isinstance(model, bytes | bytearray | memoryview):
-            self._content = bytes(model)
+            self._own = Contents(data := bytes(model), _digest_of(data))
         elif type(model).__name__ == "ModelProto":
-            self._content = model.SerializeToString()
+            self._own = Contents(data := model.SerializeToString(), _digest_of(data))
         else:
             kind = type(model).__name__
             raise ArgumentError(f"a model is a path, bytes or a ModelProto, not {kind}")
-        self.digest = digest_of(self._bytes())
-
-    def _open(self, path: str) -> None:
-        self.name, self.folder = os.path.basename(path), str(Path(path).absolute().parent)
-        try:
-            with open(path, "rb") as file:
-                self._content = os.dup(file.fileno()) if file.seekable() else file.read()
-        except OSError as error:
-            raise Error(f"cannot read {path}: {error.strerror}") from None
-        if isinstance(self._content, int):
-            weakref.finalize(self, os.close, self._content)
-
-    def _bytes(self) -> Bytes:
-        return map_file(self._content) if isinstance(self._content, int) else self._content
+        self.digest = self._own.digest
 
     def read(self) -> Bytes:
-        data = self._bytes()
-        if isinstance(self._content, int) and digest_of(data) != self.digest:
-            raise Error(f"{self.name} was overwritten", remedy="Make a new session for it.")
-        return data
+        """The model's own bytes, after a check that no file has been overwritten in place."""
+        for name, (data, digest) in [(self.name, self._own), *self.external.items()]:
+            if isinstance(data, mmap.mmap) and (
+                data.size() != len(data) or _digest_of(data) != digest
+            ):
+                raise Error(f"{name} has been overwritten", remedy="Make a new session for it.")
+        return self._own.data
+
+    def open_external(self, location: str) -> Contents:
+        if location not in self.external:
+            self.external[location] = _open(self._external_path(location))
+        return self.external[location]
+
+    def _external_path(self, location: str) -> str:
+        """It must lie below the folder of the model, or of the file that the model links to.
+
+        The latter is how Hugging Face's cache keeps both.
+        """
+        if self.folder is None:
+            message = f"the model keeps data in the file {location!r}, but it has no folder"
+            raise Error(message, remedy="Give the model's path.")
+        path, model = Path(self.folder, location), Path(self.folder, self.name)
+        homes = os.path.realpath(self.folder), os.path.dirname(os.path.realpath(model))
+        if (
+            "\0" in location
+            or os.path.isabs(location)
+            or not any(map(Path(os.path.realpath(path)).is_relative_to, homes))
+            or not Path(os.path.normpath(path)).is_relative_to(os.path.normpath(self.folder))
+        ):
+            raise Error(f"{self.name} keeps data outside its folder, in {location!r}")
+        if not path.is_file():
+            raise Error(f"{self.name} keeps data in {location!r}, but {path} is no file")
+        return str(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Source, (self.read()[:], self.name, self.folder)

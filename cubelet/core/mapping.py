@@ -1,0 +1,31 @@
+"""Large files, mapped into memory, and read without ever being all in it."""
+
+import mmap
+import os
+from collections.abc import Iterator
+
+Bytes = bytes | mmap.mmap
+
+_LEAST_MAPPED = 1 << 20
+"""A mapping holds a file descriptor, which a small file is not worth."""
+_PIECE = 1 << 21
+
+
+def map_file(path: str | os.PathLike[str]) -> Bytes:
+    """The contents, which stay readable if the file is moved or deleted."""
+    with open(path, "rb") as file:
+        if os.fstat(file.fileno()).st_size < _LEAST_MAPPED:
+            return file.read()
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def drop_pages(data: Bytes) -> None:
+    """Stop counting what has been read of a mapped file as this process's memory."""
+    if isinstance(data, mmap.mmap):
+        data.madvise(mmap.MADV_DONTNEED)
+
+
+def pieces(data: Bytes) -> Iterator[memoryview]:
+    for start in range(0, len(data), _PIECE):
+        yield memoryview(data)[start : start + _PIECE]
+        drop_pages(data)
