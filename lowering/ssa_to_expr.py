@@ -1,48 +1,23 @@
-"""From `ssa.compute` to `expr.node`, with products and convolutions in the form that kernels want."""
+"""From `ssa.compute` to `expr.node`, with products in the form that kernels want."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
-from cubelet.core import dims
-from cubelet.core.dims import Shape
-from cubelet.core.dtypes import F32, DType
 from cubelet.core.errors import CompileError
-from cubelet.core.target import Target, find_target
+from cubelet.core.target import find_target
 from cubelet.dialects import ssa
-from cubelet.dialects.expr import NodeBuilder, node_of
 from cubelet.dialects.expr.primitives import rule_for
 from cubelet.dialects.locations import source_of
-from cubelet.dialects.ssa import Index, spec_of, views
-from cubelet.dialects.ssa.primitives import window_count
-from cubelet.dialects.ssa.types import along
-from cubelet.passes.expr.estimate import VIEWS, Estimator, functions_of
-from cubelet.passes.expr.tiles import tile_for
-
-_MANY_ROWS = 256
-"""Cubes would pack the right operand of a product with more rows several times over."""
-_FEW_CHANNELS = 8
+from cubelet.dialects.ssa import spec_of
+from cubelet.lowering.products_to_expr import ProductBuilder, working_dtype
+from cubelet.passes.expr.estimate import Estimator, functions_of
 
 
-def _working_dtype(x: SSAValue) -> DType:
-    dtype = spec_of(x).dtype
-    return F32 if dtype.is_float and dtype.size < 4 else dtype
-
-
-def _is_weight(x: SSAValue) -> bool:
-    while (node := node_of(x)) and node.operation in VIEWS and not node.parameters_attr.symbols:
-        x = node.inputs[0]
-    return isinstance(x.owner, ssa.LoadConstantOp) and x.owner.weight is not None
-
-
-class _Converter(NodeBuilder):
-    target: Target
-    estimate: Estimator
-
+class _Converter(ProductBuilder):
     def convert(self, op: ssa.ComputeOp) -> SSAValue:
         function, inputs, parameters = op.function, op.inputs, op.parameters
         if function == "copy":
@@ -53,7 +28,7 @@ class _Converter(NodeBuilder):
             result = self.convolution(*inputs, **parameters)
         elif function in ("reduce", "scan", "arg_reduce", "argsort"):
             result = self.apply(
-                function, self.cast(inputs[0], _working_dtype(inputs[0])), **parameters
+                function, self.cast(inputs[0], working_dtype(inputs[0])), **parameters
             )
         elif rule_for(function):
             result = self.apply(function, *inputs, **parameters)
@@ -62,104 +37,6 @@ class _Converter(NodeBuilder):
                 f"'{function}' is no primitive; run ssa-decompose first", source_of(op)
             )
         return self.cast(result, spec_of(op.result).dtype)
-
-    def product(self, a: SSAValue, b: SSAValue) -> SSAValue:
-        (*batch, m, k), n = self.shape(a), self.shape(b)[-1]
-        shape, dtype = (*batch, m, n), _working_dtype(a)
-        # Batch axes along which the right operand stays the same are only more rows.
-        own = len(batch)
-        while own and (batch[own - 1] == 1 or self.repeats_along(b, own - 1)):
-            own -= 1
-        rows = dims.product((*batch[own:], m))
-        if rows == 1 or n == 1:
-            rank, a, b = len(shape) + 1, self.cast(a, dtype), self.cast(b, dtype)
-            outer = [along(axis, rank) for axis in range(len(batch))]
-            row, depth, column = (along(axis, rank) for axis in range(rank - 3, rank))
-            space = (*batch, m, k, n)
-            if n == 1:
-                space, depth, column = (*batch, m, n, k), column, depth
-            factors = (
-                self.view(a, [*outer, row, depth], space),
-                self.view(b, [*outer, depth, column], space),
-            )
-            return self.reduce("add", self.apply("mul", *factors), [rank - 1 - (n != 1)])
-        a = self.apply(
-            "pack", self.cast(self.reshape(a, (*batch[:own], rows, k)), dtype), purpose="rows"
-        )
-        b = self.right_operand(self.first_along(b, range(own, len(batch))), dtype, rows)
-        return self.reshape(self.apply("matmul", a, b), shape)
-
-    def repeats_along(self, x: SSAValue, axis: int) -> bool:
-        node = node_of(x)
-        at = node.parameters["at"] if node and node.operation == "view" else None
-        return at is not None and all(index.steps[axis] == 0 for index in at)
-
-    def first_along(self, x: SSAValue, axes: range) -> SSAValue:
-        """x without `axes`, along which it does not change. They may be empty."""
-        kept = [axis for axis in range(spec_of(x).rank) if axis not in axes]
-        shape = tuple(self.shape(x)[axis] for axis in kept)
-        if not axes or (node := node_of(x)) is None or node.operation != "view":
-            return self.reshape(x, shape)
-        at = [Index(start, tuple(steps[i] for i in kept)) for start, steps in node.parameters["at"]]
-        return self.view(node.inputs[0], at, shape)
-
-    def right_operand(self, b: SSAValue, dtype: DType, rows: dims.Dim) -> SSAValue:
-        """b, read from panels as wide as a tile if it pays to store those."""
-        if not _is_weight(b):
-            b = self.cast(b, dtype)
-            if self.estimate(rows) <= _MANY_ROWS:
-                return b
-        *batch, k, n = self.shape(b)
-        width, rank = tile_for(self.target, dtype).columns, len(batch) + 2
-        count = dims.ceil_div(n, width)
-        b = views.pad(self, b, (0,) * rank, (*[0] * (rank - 1), count * width - n))
-        swap = (*range(rank - 2), rank - 1, rank - 2, rank)
-        panels = views.permute(self, self.reshape(b, (*batch, k, count, width)), swap)
-        panels = self.apply("pack", panels, purpose="panels")
-        b = self.reshape(views.permute(self, panels, swap), (*batch, k, count * width))
-        return self.cast(views.take_runs(self, b, {rank - 1: (0, n, 1)}), dtype)
-
-    def convolution(
-        self, x: SSAValue, weights: SSAValue, groups: int = 1, **window: Any
-    ) -> SSAValue:
-        """A product of each position's window with the filters. The channels come last in memory."""
-        batch, (outputs, inputs, *sizes) = self.shape(x)[0], self.shape(weights)
-        count, per_group = len(sizes), outputs // groups
-        channels_last = self.estimate(inputs) >= _FEW_CHANNELS
-        x = views.move_axis(self, x, 1, -1)
-        if channels_last or groups > 1:
-            x = self.apply("pack", x, purpose="image")
-        x = views.pad(self, x, (0, *window["low"], 0), (0, *window["high"], 0))
-        extents = self.shape(x)[1:-1]
-        places = tuple(map(window_count, extents, sizes, window["strides"], window["dilations"]))
-        # The axes of the windows: group, batch, position, and then what the filters span.
-        span: Shape = (*sizes, inputs) if channels_last else (inputs, *sizes)
-        rank, channel = 2 + count + len(span), count if channels_last else 0
-
-        def index(*moves: tuple[int, dims.Dim]) -> Index:
-            return Index(0, tuple(dict(moves).get(axis, 0) for axis in range(rank)))
-
-        first = 2 + count + (not channels_last)
-        pairs = enumerate(zip(window["strides"], window["dilations"], strict=True))
-        at = [
-            index((1, 1)),
-            *(index((2 + axis, stride), (first + axis, gap)) for axis, (stride, gap) in pairs),
-            index((0, inputs), (2 + count + channel, 1)),
-        ]
-        windows = self.view(x, at, (groups, batch, *places, *span))
-        filters = views.move_axis(self, weights, 1, -1) if channels_last else weights
-        filters = self.reshape(filters, (groups, per_group, *span))
-        if per_group == 1:
-            filters = self.reshape(filters, (groups, *[1] * (1 + count), *span))
-            dtype = _working_dtype(x)
-            products = self.compute("mul", self.cast(windows, dtype), self.cast(filters, dtype))
-            return views.move_axis(self, self.reduce("add", products, range(2 + count, rank)), 0, 1)
-        depth, points = dims.product(span), dims.product((batch, *places))
-        filters = views.move_axis(self, self.reshape(filters, (groups, per_group, depth)), 1, -1)
-        result = self.product(self.reshape(windows, (groups, points, depth)), filters)
-        result = self.reshape(result, (groups, batch, *places, per_group))
-        result = views.permute(self, result, (1, 0, 2 + count, *range(2, 2 + count)))
-        return self.reshape(result, (batch, outputs, *places))
 
 
 @dataclass(frozen=True)
@@ -193,7 +70,7 @@ class SsaToExprPass(ModulePass):
                 compute.detach()
                 compute.erase()
             for inner in reversed(list(function.walk())):
-                if inner.dialect_name() == "expr" and not any(x.first_use for x in inner.results):
-                    if inner.parent_op() is function:
-                        inner.detach()
-                        inner.erase()
+                is_loose = inner.dialect_name() == "expr" and inner.parent_op() is function
+                if is_loose and not any(x.first_use for x in inner.results):
+                    inner.detach()
+                    inner.erase()

@@ -29,7 +29,15 @@ from cubelet.dialects.ssa.primitives import expect
 from cubelet.dialects.ssa.signatures import infer
 from cubelet.dialects.ssa.types import TensorSpec, TensorType, parse_dim, spec_of
 
-_METADATA = {"place": str, "order": tuple[int, ...], "cut": str, "into": int, "slot": int}
+_METADATA = {
+    "place": str,
+    "order": tuple[int, ...],
+    "cut": str,
+    "into": int,
+    "slot": int,
+    "unit": str,
+    "tile": tuple[int, int, int],
+}
 
 
 @irdl.irdl_attr_definition
@@ -67,6 +75,7 @@ class NodeOp(irdl.IRDLOperation):
     - `cut`: why the result is stored.
     - `into`: the operand of the node's group whose memory the result takes over.
     - `slot`: the result's part of its block's arena. Without one, it is allocated by itself.
+    - `unit`, `tile`: what multiplies a `matmul`, and how many rows, columns and terms at a time.
 
     %e = expr.node exp(%x) : !ssa.tensor<f32[n]> memory 4*n cost 20*n in_place
         metadata {place = "memory"}

@@ -21,7 +21,7 @@ from cubelet.lowering.expr_to_kernel.emitter import Buffer, Emitter, Span
 from cubelet.lowering.expr_to_kernel.frame import END, FIRST, Frame
 from cubelet.lowering.expr_to_kernel.lanes import choose_lanes, work_of
 from cubelet.lowering.expr_to_kernel.maps import emit_map
-from cubelet.lowering.expr_to_kernel.products import emit_product
+from cubelet.lowering.expr_to_kernel.products.driver import emit_product
 from cubelet.lowering.expr_to_kernel.reductions import emit_reduction
 from cubelet.lowering.expr_to_kernel.sequences import emit_argsort, emit_scan, emit_scatter
 from cubelet.lowering.expr_to_kernel.stages import BATCH, ROW, Stage, Stages
@@ -130,9 +130,11 @@ class _KernelBuilder:
             return
         is_even = isinstance(frame.step, int) and length % frame.step == 0
         frame.rows = Span(ROW, FIRST, FIRST + frame.step if is_even else END)
-        with emit.count(Span(FIRST.text, start, stop), frame.step):
-            with emit.define(END.text, emit.dim(dims.minimum(FIRST + frame.step, stop))):
-                yield
+        with (
+            emit.count(Span(FIRST.text, start, stop), frame.step),
+            emit.define(END.text, emit.dim(dims.minimum(FIRST + frame.step, stop))),
+        ):
+            yield
 
     def build(self) -> Kernel:
         counts = emit_transpose(self.frame, self.plan) if self.is_transpose else self.emit_rows()

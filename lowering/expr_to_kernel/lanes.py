@@ -11,7 +11,7 @@ from cubelet.lowering.expr_to_kernel.stages import ROW, Stage
 from cubelet.passes.expr.estimate import Estimator
 from cubelet.passes.expr.positions import Axis
 from cubelet.passes.expr.terms import Term, strides_of
-from cubelet.passes.expr.tiles import tile_for
+from cubelet.passes.expr.tiles import tile_of
 
 _HEAVY = 30
 """A body with more instructions has no registers to spare for four vectors at once."""
@@ -79,7 +79,7 @@ def choose_lanes(stages: Sequence[Stage], height: Dim, target: Target, estimate:
     """Sets the `vector` of each stage, and gives the number of units."""
     width = min(target.vector_bytes // _element_size(stages), MAX_SUBCUBE_DIM)
     model, loops = _Model(height, width, estimate), [s for s in stages if s.kind != "matmul"]
-    widths = [tile_for(target, s.node.spec.dtype).columns for s in stages if s.kind == "matmul"]
+    widths = [tile_of(s.node, target).columns for s in stages if s.kind == "matmul"]
     choices = widths[:1] or [1, *(width * n for n in (4, 2, 1) if width * n <= MAX_SUBCUBE_DIM)]
     lanes = min(choices, key=lambda lanes: sum(model.best(stage, lanes)[0] for stage in loops))
     for stage in loops:

@@ -6,23 +6,16 @@ from cubelet.core import dims
 from cubelet.core.dims import Dim
 from cubelet.core.target import Target
 from cubelet.lowering.expr_to_kernel.lanes import work_of
-from cubelet.lowering.expr_to_kernel.products import MAX_DEPTH
+from cubelet.lowering.expr_to_kernel.products.shares import share_product
 from cubelet.lowering.expr_to_kernel.reductions import streams_columns
 from cubelet.lowering.expr_to_kernel.stages import ROW, Stage, Stages
 from cubelet.passes.expr.estimate import CUBE_COST, Estimator, step_cost
-from cubelet.passes.expr.grouping import MIN_CUBES, PRODUCT_ROWS
+from cubelet.passes.expr.grouping import MIN_CUBES
 from cubelet.passes.expr.nests import ACCESS_COST
-from cubelet.passes.expr.tiles import tile_for
 
 _STEP_POINTS = 2048
 """The points of a stage in one step, so that what it reads is still near for the next stage."""
 _COLUMN_TILE = 256
-_PRODUCT_BYTES = 3 << 16
-"""What the rows of a product may take of the second-level cache."""
-_MAX_PRODUCT_ROWS = 256
-_MAX_PANELS = 16
-_PRODUCT_CUBES = 16
-"""Columns are shared out until there are this many cubes."""
 
 
 class Tiling(NamedTuple):
@@ -64,7 +57,9 @@ def choose_tiling(plan: Stages, lanes: int, target: Target, estimate: Estimator)
     stages, height = plan.stages, plan.height
     cost = sum(map(_row_cost, stages), 0)
     if any(stage.kind == "matmul" for stage in stages):
-        return _product_tiling(plan, cost, target)
+        rows, panels = share_product(plan, target, estimate)
+        batches = _share(CUBE_COST, cost * height) if plan.batches != 1 else 1
+        return Tiling(batches, rows, rows, panels)
     multiple = lanes if any(stage.vector == ROW and len(stages) == 1 for stage in stages) else 1
     if any(
         stage.vector == ROW and streams_columns(stage, height, lanes, estimate) for stage in stages
@@ -90,35 +85,3 @@ def choose_tiling(plan: Stages, lanes: int, target: Target, estimate: Estimator)
     return Tiling(
         batches, rows, dims.minimum(step, dims.maximum(height, 1)) if len(stages) > 1 else rows
     )
-
-
-def _product_tiling(plan: Stages, cost: Dim, target: Target) -> Tiling:
-    stages, height = plan.stages, dims.maximum(plan.height, 1)
-    last = next(stage for stage in reversed(stages) if stage.kind == "matmul")
-    dtype = last.node.spec.dtype
-    tile = tile_for(target, dtype)
-    kept = [dims.exact_div(node.memory, plan.rows) or 0 for node in plan.scratch]
-    depth = last.folded[0].extent
-    row_bytes = dims.maximum(
-        sum(dict.fromkeys(kept), 0), dims.minimum(depth, MAX_DEPTH) * dtype.size
-    )
-    most = dims.floor_div(_PRODUCT_BYTES, dims.maximum(row_bytes, 1))
-    most = dims.minimum(dims.maximum(most, PRODUCT_ROWS + tile.rows), _MAX_PRODUCT_ROWS)
-    blocks = _share(height, most)
-    rows = _share(height, blocks, tile.rows)
-    batches = _share(CUBE_COST, cost * height) if plan.batches != 1 else 1
-    prologue = stages[:-1]
-    is_private = all(
-        store.target.data.owner in plan.scratch for s in prologue for store in s.stores
-    )
-    if last is not stages[-1] or not is_private or any(s.kind != "map" for s in prologue):
-        return Tiling(batches, rows, rows)
-    # Each share of the columns repeats the prologue, so it should be worth that.
-    least = _share(CUBE_COST, rows * depth * tile.columns * step_cost("matmul"))
-    least = dims.maximum(least, 4 if prologue else 1)
-    count = dims.maximum(dims.ceil_div(last.inner[0].extent, tile.columns), 1)
-    panels = dims.maximum(
-        _share(count, _share(_PRODUCT_CUBES, blocks * (plan.batches or 1))), least
-    )
-    panels = panels if dims.at_most(depth, MAX_DEPTH) else dims.minimum(panels, _MAX_PANELS)
-    return Tiling(batches, rows, rows, _share(count, _share(count, panels)))

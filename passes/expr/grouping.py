@@ -153,10 +153,10 @@ class Grouper:
         for load in nest.loads:
             if self.group_of.get(load.data) is group:
                 rows &= rows_reading(nest, load)
-        if rows <= {1} and not (rows and isinstance(cost, int) and cost <= 2 * CUBE_COST):
-            # Only what is left after the last reduction is no work to speak of.
-            if not (rows and group.rows == own.rows == {1}):
-                return "each row of its reader needs other rows of it"
+        is_small = isinstance(cost, int) and cost <= 2 * CUBE_COST
+        # Only what is left after the last reduction is no work to speak of.
+        if rows <= {1} and not (rows and (is_small or group.rows == own.rows == {1})):
+            return "each row of its reader needs other rows of it"
         most = max(map(self.estimate, rows))
         before = min(max(map(self.estimate, each.rows)) for each in (own, group))
         if most < min(MIN_CUBES, before) and self.estimate(cost) > MIN_CUBES * CUBE_COST:
@@ -167,11 +167,12 @@ class Grouper:
         return None
 
     def clash_of_products(self, own: Group, nest: Nest, group: Group) -> str | None:
-        heights = {
-            member.kept[-2].extent for member in own.nests + group.nests if member.kind == "matmul"
-        }
-        if len(heights) > 1:
+        products = [member for member in own.nests + group.nests if member.kind == "matmul"]
+        if len({member.kept[-2].extent for member in products}) > 1:
             return "the products differ in height"
+        tiles = [(member.node.metadata.get("tile"), member.node.spec.dtype) for member in products]
+        if len({tile[1] if tile else dtype.size for tile, dtype in tiles}) > 1:
+            return "the products differ in the width of their tiles"
         if own.is_wide:
             first = group.nests[0].node
             is_prologue = len(group.nests) == 1 and first.operation == "pack"

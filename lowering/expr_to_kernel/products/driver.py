@@ -1,0 +1,84 @@
+"""The loops of a product in one cube.
+
+For each block of the depth, the rows of the left operand stay in the second-level cache. For each
+panel of columns, that block of the right operand stays in the first while tiles of rows pass by.
+The sums of a block join the totals of the blocks before it, and the last go to the epilogue.
+"""
+
+from functools import partial
+
+from cubelet.core import dims
+from cubelet.lowering.expr_to_kernel.emitter import Buffer, Span
+from cubelet.lowering.expr_to_kernel.frame import Frame
+from cubelet.lowering.expr_to_kernel.products.units import BLOCK, PANEL, MatrixUnit, Product
+from cubelet.lowering.expr_to_kernel.products.vectors import VectorUnit
+from cubelet.lowering.expr_to_kernel.stages import ROW, STRIP, Stage
+
+UNITS: dict[str, type[MatrixUnit]] = {"vector": VectorUnit}
+
+_ROW = dims.symbol(ROW)
+
+
+class _Driver:
+    def __init__(self, product: Product) -> None:
+        self.product, self.frame, self.emit = product, product.frame, product.emit
+        self.width = product.tile.columns
+        self.unit = UNITS[product.tile.unit](product)
+        self.totals: Buffer | None = None
+        """Where the total of ROW begins in this panel, if there are several blocks."""
+        if not product.is_one_block:
+            step = self.frame.step
+            array, base = self.frame.reserve(product.dtype, step * self.width * product.most_panels)
+            place = (PANEL - product.panels.start) * step + _ROW - self.frame.rows.start
+            self.totals = Buffer(array, base + place * self.width)
+
+    def run(self) -> None:
+        product, emit = self.product, self.emit
+        depths = Span(product.depth_axis, 0, product.depth)
+        blocks = Span(BLOCK.text, 0, product.block)
+        if not product.is_one_block:
+            stop = BLOCK + product.block
+            is_even = product.depth % product.block == 0
+            depths = Span(depths.name, BLOCK, stop if is_even else dims.minimum(stop, depths.stop))
+            blocks = blocks._replace(stop=dims.maximum(product.depth, 1))
+        with emit.count(blocks, product.block):
+            self.unit.begin_block(depths)
+            with emit.count(product.panels):
+                self.unit.multiply(depths, self.take)
+
+    def take(self, rows: Span, sums: Buffer) -> None:
+        emit, product = self.emit, self.product
+        sums = sums._replace(base=sums.base + (_ROW - rows.start) * self.width)
+        if self.totals is None:
+            return self.finish(rows, sums)
+        with emit.when(emit.compute("gt", emit.dim(BLOCK), emit.constant(0))):
+            self.move(rows, sums, sums, self.totals)
+        is_last = emit.compute("ge", emit.dim(BLOCK + product.block), emit.dim(product.depth))
+        emit.either(
+            is_last, partial(self.finish, rows, sums), partial(self.move, rows, self.totals, sums)
+        )
+
+    def move(self, rows: Span, target: Buffer, *sources: Buffer) -> None:
+        """Set the rows of `target` to those of one source, or to the sum of two."""
+        emit, in_lanes = self.emit, self.product.in_lanes
+        with emit.count(rows):
+            values = [emit.read(array, in_lanes(base), flat=True) for array, base in sources]
+            value = emit.compute("add", *values) if len(values) > 1 else values[0]
+            emit.write(value, target.array, in_lanes(target.base), flat=True)
+
+    def finish(self, rows: Span, sums: Buffer) -> None:
+        emit, stores = self.emit, self.product.stage.stores
+        emit.buffers[STRIP] = Buffer(sums.array)
+
+        def epilogue() -> None:
+            with (
+                emit.nest([rows], None, [store.value for store in stores]),
+                emit.define("#strip", self.product.in_lanes(sums.base)),
+            ):
+                self.frame.store_all(stores)
+
+        self.product.across_panel(epilogue)
+
+
+def emit_product(frame: Frame, stage: Stage) -> None:
+    _Driver(Product(frame, stage)).run()

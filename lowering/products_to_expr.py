@@ -1,0 +1,147 @@
+"""Products and convolutions as nodes, with their operands in the forms that kernels want."""
+
+from typing import Any, cast
+
+from xdsl.ir import SSAValue
+
+from cubelet.core import dims
+from cubelet.core.dims import Shape
+from cubelet.core.dtypes import F32, DType
+from cubelet.core.target import Target
+from cubelet.dialects import ssa
+from cubelet.dialects.expr import NodeBuilder, NodeOp, node_of
+from cubelet.dialects.ssa import Index, spec_of, views
+from cubelet.dialects.ssa.primitives import window_count
+from cubelet.dialects.ssa.types import along
+from cubelet.passes.expr.estimate import VIEWS, Estimator
+from cubelet.passes.expr.tiles import Tile, record_tile, vector_tile
+
+_MANY_ROWS = 256
+"""Cubes would pack the right operand of a product with more rows several times over."""
+_FEW_CHANNELS = 8
+
+
+def working_dtype(x: SSAValue) -> DType:
+    dtype = spec_of(x).dtype
+    return F32 if dtype.is_float and dtype.size < 4 else dtype
+
+
+def is_weight(x: SSAValue) -> bool:
+    while (node := node_of(x)) and node.operation in VIEWS and not node.parameters_attr.symbols:
+        x = node.inputs[0]
+    return isinstance(x.owner, ssa.LoadConstantOp) and x.owner.weight is not None
+
+
+class ProductBuilder(NodeBuilder):
+    target: Target
+    estimate: Estimator
+
+    def product(self, a: SSAValue, b: SSAValue) -> SSAValue:
+        (*batch, m, k), n = self.shape(a), self.shape(b)[-1]
+        shape, dtype = (*batch, m, n), working_dtype(a)
+        # Batch axes along which the right operand stays the same are only more rows.
+        own = len(batch)
+        while own and (batch[own - 1] == 1 or self.repeats_along(b, own - 1)):
+            own -= 1
+        rows = dims.product((*batch[own:], m))
+        if rows == 1 or n == 1:
+            return self.as_reduction(a, b)
+        tile = self.choose_tile(a, b, rows)
+        a = self.apply(
+            "pack", self.cast(self.reshape(a, (*batch[:own], rows, k)), dtype), purpose="rows"
+        )
+        b = self.right_operand(self.first_along(b, range(own, len(batch))), dtype, rows, tile)
+        result = self.apply("matmul", a, b)
+        record_tile(cast(NodeOp, result.owner), tile)
+        return self.reshape(result, shape)
+
+    def as_reduction(self, a: SSAValue, b: SSAValue) -> SSAValue:
+        """A product with one row or one column."""
+        (*batch, m, k), n = self.shape(a), self.shape(b)[-1]
+        shape, dtype = (*batch, m, n), working_dtype(a)
+        rank, a, b = len(shape) + 1, self.cast(a, dtype), self.cast(b, dtype)
+        outer = [along(axis, rank) for axis in range(len(batch))]
+        row, depth, column = (along(axis, rank) for axis in range(rank - 3, rank))
+        space = (*batch, m, k, n)
+        if n == 1:
+            space, depth, column = (*batch, m, n, k), column, depth
+        factors = (
+            self.view(a, [*outer, row, depth], space),
+            self.view(b, [*outer, depth, column], space),
+        )
+        return self.reduce("add", self.apply("mul", *factors), [rank - 1 - (n != 1)])
+
+    def choose_tile(self, a: SSAValue, b: SSAValue, rows: dims.Dim) -> Tile:
+        return vector_tile(self.target, working_dtype(a))
+
+    def repeats_along(self, x: SSAValue, axis: int) -> bool:
+        node = node_of(x)
+        at = node.parameters["at"] if node and node.operation == "view" else None
+        return at is not None and all(index.steps[axis] == 0 for index in at)
+
+    def first_along(self, x: SSAValue, axes: range) -> SSAValue:
+        """x without `axes`, along which it does not change. They may be empty."""
+        kept = [axis for axis in range(spec_of(x).rank) if axis not in axes]
+        shape = tuple(self.shape(x)[axis] for axis in kept)
+        if not axes or (node := node_of(x)) is None or node.operation != "view":
+            return self.reshape(x, shape)
+        at = [Index(start, tuple(steps[i] for i in kept)) for start, steps in node.parameters["at"]]
+        return self.view(node.inputs[0], at, shape)
+
+    def right_operand(self, b: SSAValue, dtype: DType, rows: dims.Dim, tile: Tile) -> SSAValue:
+        """b, read from panels as wide as a tile if it pays to store those."""
+        if not is_weight(b):
+            b = self.cast(b, dtype)
+            if self.estimate(rows) <= _MANY_ROWS:
+                return b
+        *batch, k, n = self.shape(b)
+        width, rank = tile.columns, len(batch) + 2
+        count = dims.ceil_div(n, width)
+        b = views.pad(self, b, (0,) * rank, (*[0] * (rank - 1), count * width - n))
+        swap = (*range(rank - 2), rank - 1, rank - 2, rank)
+        panels = views.permute(self, self.reshape(b, (*batch, k, count, width)), swap)
+        panels = self.apply("pack", panels, purpose="panels")
+        b = self.reshape(views.permute(self, panels, swap), (*batch, k, count * width))
+        return self.cast(views.take_runs(self, b, {rank - 1: (0, n, 1)}), dtype)
+
+    def convolution(
+        self, x: SSAValue, weights: SSAValue, groups: int = 1, **window: Any
+    ) -> SSAValue:
+        """A product of each position's window with the filters. Channels come last in memory."""
+        batch, (outputs, inputs, *sizes) = self.shape(x)[0], self.shape(weights)
+        count, per_group = len(sizes), outputs // groups
+        channels_last = self.estimate(inputs) >= _FEW_CHANNELS
+        x = views.move_axis(self, x, 1, -1)
+        if channels_last or groups > 1:
+            x = self.apply("pack", x, purpose="image")
+        x = views.pad(self, x, (0, *window["low"], 0), (0, *window["high"], 0))
+        extents = self.shape(x)[1:-1]
+        places = tuple(map(window_count, extents, sizes, window["strides"], window["dilations"]))
+        # The axes of the windows: group, batch, position, and then what the filters span.
+        span: Shape = (*sizes, inputs) if channels_last else (inputs, *sizes)
+        rank, channel = 2 + count + len(span), count if channels_last else 0
+
+        def index(*moves: tuple[int, dims.Dim]) -> Index:
+            return Index(0, tuple(dict(moves).get(axis, 0) for axis in range(rank)))
+
+        first = 2 + count + (not channels_last)
+        pairs = enumerate(zip(window["strides"], window["dilations"], strict=True))
+        at = [
+            index((1, 1)),
+            *(index((2 + axis, stride), (first + axis, gap)) for axis, (stride, gap) in pairs),
+            index((0, inputs), (2 + count + channel, 1)),
+        ]
+        windows = self.view(x, at, (groups, batch, *places, *span))
+        filters = views.move_axis(self, weights, 1, -1) if channels_last else weights
+        filters = self.reshape(filters, (groups, per_group, *span))
+        if per_group == 1:
+            filters = self.reshape(filters, (groups, *[1] * (1 + count), *span))
+            dtype = working_dtype(x)
+            products = self.compute("mul", self.cast(windows, dtype), self.cast(filters, dtype))
+            return views.move_axis(self, self.reduce("add", products, range(2 + count, rank)), 0, 1)
+        depth, points = dims.product(span), dims.product((batch, *places))
+        filters = views.move_axis(self, self.reshape(filters, (groups, per_group, depth)), 1, -1)
+        result = self.product(self.reshape(windows, (groups, points, depth)), filters)
+        result = self.reshape(result, (groups, batch, *places, per_group))
+        result = views.permute(self, result, (1, 0, 2 + count, *range(2, 2 + count)))
+        return self.reshape(result, (batch, outputs, *places))
