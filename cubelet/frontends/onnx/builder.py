@@ -12,10 +12,12 @@ from xdsl.ir import Block, Operation, SSAValue
 from cubelet.core import dims, dtypes
 from cubelet.core.dims import Dim, Expression, Shape
 from cubelet.core.dtypes import I32, I64
+from cubelet.core.errors import KernelError
+from cubelet.core.scalar_ops import SCALAR_OPS
 from cubelet.dialects import ssa
+from cubelet.dialects.ssa import references
 from cubelet.dialects.ssa.types import along
 from cubelet.frontends.onnx.interface import Array, Needs, Underdetermined
-from cubelet.passes.ssa import fold_constants
 from cubelet.passes.ssa.infer_shapes import KnownDims
 
 _MOVES = ("view", "reshape", "iota")
@@ -70,23 +72,36 @@ class ModelBuilder(ssa.Builder):
         elements = self.known.elements.get(result)
         if elements is not None and not dims.symbols_of(*elements.flat):
             return self.constant(elements.astype(np.int64), self.spec(result).dtype)
-        if all(operand in self.constants for operand in operands):
-            budget = max(_MAX_FOLDED_BYTES, sum(self._bytes_held(x) for x in operands))
-            limit = budget // self.spec(result).dtype.size
-            if function == "view" or (function == "reshape" and self._is_dense(operands[0])):
-                limit = I64.limits[1]
-            if (array := fold_constants.evaluate(op, self.constants, limit)) is not None:
-                if function not in _MOVES:
-                    return self.array(array)
-                self.constants[result] = array
+        if all(operand in self.constants for operand in operands) and not ssa.symbols_used(op):
+            return self._fold(op)
         return result
 
-    def _bytes_held(self, x: SSAValue) -> int:
-        array = self.constants[x]
-        return array[*(slice(None if stride else 1) for stride in array.strides), ...].nbytes
+    def _fold(self, op: ssa.ComputeOp) -> SSAValue:
+        """The result as a constant, unless that would take much more memory than its operands."""
+        arrays, (dtype, shape) = [self.constants[x] for x in op.inputs], self.spec(op.result)
+        held = [_without_repeats(array) for array in arrays]
+        is_elementwise = op.function in SCALAR_OPS
+        size = np.broadcast(0, *held).size if is_elementwise else dims.product(shape)
+        is_free = op.function == "view" or (
+            op.function == "reshape" and arrays[0].flags.c_contiguous
+        )
+        budget = max(_MAX_FOLDED_BYTES, sum(array.nbytes for array in held))
+        if not (is_free or dims.at_most(size * dtype.size, budget)):
+            return op.result
+        try:
+            operands = held if is_elementwise else arrays
+            array = references.evaluate(op.function, operands, op.parameters, dtype)
+        except KernelError:  # It must be raised if and when the op runs.
+            return op.result
+        if op.function in _MOVES:
+            self.constants[op.result] = array
+            return op.result
+        return self.broadcast_to(self.array(array), shape)
 
-    def _is_dense(self, x: SSAValue) -> bool:
-        return self.constants[x].flags.c_contiguous
+    def bind(self, size: SSAValue, hint: str = "n") -> Dim:
+        if (known := self.known.elements.get(size)) is not None and self.assume(known.item()):
+            return known.item()
+        return super().bind(size, hint)
 
     def demand(self, what: str, *sources: SSAValue | Dim) -> NoReturn:
         """Start again with constants for the inputs and dimensions that `sources` depend on."""
@@ -198,6 +213,11 @@ class ModelBuilder(ssa.Builder):
         finally:
             self.block, self._trials, self.assumptions, self._unified = state
             scratch.drop_all_references()
+
+
+def _without_repeats(array: Array) -> Array:
+    """With an extent of 1 on the axes along which it is broadcast."""
+    return array[*(slice(None if stride else 1) for stride in array.strides), ...]
 
 
 def _simpler(a: Dim, b: Dim) -> Dim:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from cubelet.core.errors import CompileError
 from cubelet.frontends.onnx.builder import ModelBuilder
 from cubelet.frontends.onnx.tensor import Tensor
 
@@ -16,6 +17,7 @@ Value: TypeAlias = Tensor | list[Tensor] | None
 """A tensor, a sequence, or an optional that is empty."""
 Converter = Callable[..., Any]
 """Gives a value, or a tuple of them. Those beyond the node's outputs are dropped."""
+T = TypeVar("T")
 ConverterT = TypeVar("ConverterT", bound=Converter)
 
 NEWEST_OPSETS = {"": 29, "ai.onnx.ml": 5, "ai.onnx.preview": 1, "ai.onnx.preview.training": 1}
@@ -55,6 +57,14 @@ def operator(
         return convert
 
     return register
+
+
+def choose(attribute: str, given: str, /, **meanings: T) -> T:
+    """What the value of an attribute stands for."""
+    if given not in meanings:
+        allowed = ", ".join(meanings)
+        raise CompileError(f"its attribute '{attribute}' must be one of {allowed}, not '{given}'")
+    return meanings[given]
 
 
 def _widened(convert: Converter) -> Converter:

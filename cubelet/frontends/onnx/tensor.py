@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from types import EllipsisType
 from typing import Any, TypeAlias
 
+import numpy as np
 from xdsl.ir import SSAValue
 
-from cubelet.core import dims
 from cubelet.core.dims import Dim, Shape
 from cubelet.core.dtypes import F32, I64, DType
 from cubelet.dialects import ssa
@@ -159,6 +159,11 @@ class Tensor:
     def constant(self) -> Array | None:
         return self.b.constants.get(self.value)
 
+    @property
+    def known(self) -> Array | None:
+        """The elements of a small tensor of integers, if all are dimensions."""
+        return self.b.known.elements.get(self.value)
+
     def require(self, what: str) -> Array:
         """The elements, which the compiled code cannot leave open."""
         return self.b.demand(what, self.value) if self.constant is None else self.constant
@@ -167,8 +172,8 @@ class Tensor:
         """The elements, of which there must be a fixed number."""
         if self.constant is not None:
             return [int(number) for number in self.constant.flat]
-        if (known := self.b.known.elements.get(self.value)) is not None:
-            return list(known.flat)
+        if self.known is not None:
+            return list(self.known.flat)
         if isinstance(op := self.value.owner, ssa.ComputeOp):
             is_cast = op.function == "cast" and self.dtype is I64
             if is_cast or (op.function, self.rank) == ("concat", 1):
@@ -211,7 +216,7 @@ def stack(parts: Sequence[Tensor], axis: int) -> Tensor:
 
 def vector(b: ModelBuilder, entries: Sequence[Entry]) -> Tensor:
     if all(isinstance(entry, int) for entry in entries):
-        return Tensor(b, b.constant(entries, I64))
+        return Tensor(b, b.constant(np.array(entries, np.int64)))
     return stack([scalar(b, entry) for entry in entries], 0)
 
 
@@ -225,7 +230,3 @@ def entries_of(given: Integers) -> list[Entry]:
 
 def integers(given: Integers, what: str = "the axes") -> tuple[int, ...]:
     return tuple(map(int, given.require(what).flat if isinstance(given, Tensor) else given))
-
-
-def size_of(shape: Sequence[Dim]) -> Dim:
-    return dims.product(shape)

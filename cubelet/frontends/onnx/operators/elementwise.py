@@ -1,0 +1,202 @@
+"""Arithmetic, logic, conversions and activations."""
+
+from functools import partial, reduce
+
+import ml_dtypes
+import numpy as np
+
+from cubelet.core import dims, dtypes
+from cubelet.core.dtypes import BOOL, F32, F64, I64, DType
+from cubelet.dialects.ssa import composites
+from cubelet.frontends.onnx.reading import dtype_for
+from cubelet.frontends.onnx.registry import Value, choose, operator
+from cubelet.frontends.onnx.tensor import Tensor, full, vector
+
+_SCALAR_OPS = {
+    **{
+        name: name.lower()
+        for name in (
+            *("Abs", "Neg", "Sign", "Sqrt", "Exp", "Expm1", "Log", "Log1p"),
+            *("Sin", "Cos", "Tan", "Asin", "Acos", "Atan"),
+            *("Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh"),
+            *("Add", "Sub", "Mul", "Div", "Floor", "Ceil", "Not", "And", "Or", "Xor", "Where"),
+        )
+    },
+    **{f"Bitwise{name}": name.lower() for name in ("Not", "And", "Or", "Xor")},
+    "Round": "round_even",
+    "IsNaN": "is_nan",
+    "Equal": "eq",
+    "Less": "lt",
+    "LessOrEqual": "le",
+    "Greater": "gt",
+    "GreaterOrEqual": "ge",
+}
+
+
+def _map(function: str, x: Tensor, *others: Tensor) -> Tensor:
+    return x.map(function, *others)
+
+
+def _combine(function: str, *operands: Tensor) -> Tensor:
+    return reduce(partial(_map, function), operands)
+
+
+for _name, _function in _SCALAR_OPS.items():
+    operator(_name)(partial(_map, _function))
+operator("Max")(partial(_combine, "max"))
+operator("Min")(partial(_combine, "min"))
+operator("Sum", wide=True)(partial(_combine, "add"))
+
+
+@operator("Mean", wide=True)
+def mean(*operands: Tensor) -> Tensor:
+    return _combine("add", *operands) / len(operands)
+
+
+@operator("Identity")
+def identity(x: Value) -> Value:
+    return x
+
+
+@operator("Reciprocal")
+def reciprocal(x: Tensor) -> Tensor:
+    return 1 / x
+
+
+@operator("Erf")
+def erf(x: Tensor) -> Tensor:
+    return x.map("erf") if x.dtype.is_float else x.cast(F64).map("erf").cast(x.dtype)
+
+
+@operator("Mod")
+def mod(x: Tensor, y: Tensor, *, fmod: int) -> Tensor:
+    if x.dtype is I64 and x.known is not None and y.known is not None:
+        a, b = np.broadcast_arrays(x.known, y.known)
+        pairs = list(zip(a.flat, b.flat, strict=True))
+        if all(dims.at_most(0, n) and dims.at_most(1, divisor) for n, divisor in pairs):
+            return vector(x.b, [n % divisor for n, divisor in pairs]).reshape(*a.shape)
+    return x.map("rem" if fmod else "floor_mod", y)
+
+
+@operator("Pow", wide=True)
+def power(x: Tensor, y: Tensor) -> Tensor:
+    if y.constant is not None and y.constant.size == 1 and y.rank <= x.rank:
+        if (exponent := y.constant.item()) in (1, 2, 3):
+            return _combine("mul", *[x] * int(exponent))
+        if exponent == 0.5 and x.dtype.is_float:
+            return x.map("sqrt")
+    if x.dtype.is_float:
+        return x.map("pow", y.cast(x.dtype))
+    function, dtype = ("pow", F64) if y.dtype.is_float else ("int_pow", I64)
+    return x.cast(dtype).map(function, y.cast(dtype)).cast(x.dtype)
+
+
+@operator("BitShift")
+def bit_shift(x: Tensor, y: Tensor, *, direction: str) -> Tensor:
+    return x.map(choose("direction", direction, LEFT="shl", RIGHT="shr"), y)
+
+
+@operator("IsInf")
+def is_inf(x: Tensor, *, detect_negative: int, detect_positive: int) -> Tensor:
+    x = x.widen()
+    found = x.map("is_inf")
+    found = found if detect_negative else found & (x > 0)
+    return found if detect_positive else found & (x < 0)
+
+
+@operator("Clip")
+def clip(x: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None) -> Tensor:
+    for function, bound in (("max", min), ("min", max)):
+        if bound is not None:
+            x = x.map(function, bound.reshape() if isinstance(bound, Tensor) else bound)
+    return x
+
+
+# Conversions
+
+
+def saturated(x: Tensor, dtype: DType) -> Tensor:
+    """x as `dtype`, with the nearest finite value for what lies out of range."""
+    if not dtype.is_float:
+        return x.clip(*dtype.limits).cast(dtype)
+    greatest = float(ml_dtypes.finfo(dtype.numpy).max)
+    return (x if x.dtype is F64 else x.cast(F32)).clip(-greatest, greatest).cast(dtype)
+
+
+def _convert(x: Tensor, dtype: DType, saturate: int) -> Tensor:
+    is_float8 = dtype.is_float and dtype.size == 1
+    return saturated(x, dtype) if is_float8 and saturate else x.cast(dtype)
+
+
+@operator("Cast")
+def cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "") -> Tensor:
+    return _convert(x, dtype_for(to), saturate)
+
+
+@operator("CastLike")
+def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "") -> Tensor:
+    return _convert(x, like.dtype, saturate)
+
+
+@operator("BitCast")
+def bit_cast(x: Tensor, *, to: int) -> Tensor:
+    x = x.cast(dtypes.U8) if x.dtype is BOOL else x
+    if (dtype := dtype_for(to)) is BOOL:
+        return x.apply("bitcast", to=dtypes.U8).cast(BOOL)
+    return x.apply("bitcast", to=dtype)
+
+
+# Activations
+
+operator("Relu")(lambda x: x.via(composites.relu))
+operator("Sigmoid")(lambda x: x.via(composites.sigmoid))
+operator("Softplus")(lambda x: x.via(composites.softplus))
+operator("Mish")(lambda x: x.via(composites.mish))
+operator("PRelu")(lambda x, slope: x.via(composites.prelu, slope))
+operator("LeakyRelu")(lambda x, *, alpha: x.via(composites.leaky_relu, alpha=alpha))
+operator("Elu")(lambda x, *, alpha: x.via(composites.elu, alpha=alpha))
+
+
+@operator("Gelu")
+def gelu(x: Tensor, *, approximate: str) -> Tensor:
+    return x.via(composites.gelu, exact=choose("approximate", approximate, none=True, tanh=False))
+
+
+@operator("Selu", wide=True)
+def selu(x: Tensor, *, alpha: float, gamma: float) -> Tensor:
+    return x.via(composites.elu, alpha=alpha) * gamma
+
+
+@operator("Celu", wide=True)
+def celu(x: Tensor, *, alpha: float) -> Tensor:
+    return x.max(0) + ((x / alpha).map("expm1") * alpha).min(0)
+
+
+@operator("HardSigmoid", wide=True)
+def hard_sigmoid(x: Tensor, *, alpha: float, beta: float) -> Tensor:
+    return (x * alpha + beta).clip(0, 1)
+
+
+@operator("HardSwish", wide=True)
+def hard_swish(x: Tensor) -> Tensor:
+    return x * hard_sigmoid(x, alpha=1 / 6, beta=0.5)
+
+
+@operator("Softsign", wide=True)
+def softsign(x: Tensor) -> Tensor:
+    return x / (abs(x) + 1)
+
+
+@operator("ThresholdedRelu")
+def thresholded_relu(x: Tensor, *, alpha: float) -> Tensor:
+    return (x > alpha).where(x, 0)
+
+
+@operator("Dropout")
+def dropout(
+    x: Tensor, ratio: Tensor | float | None = None, training: Tensor | None = None, *, seed: int = 0
+) -> tuple[Tensor, Tensor]:
+    is_training = training is not None and training.require("the training mode").any()
+    if is_training and (not isinstance(ratio, Tensor) or ratio.require("the ratio").any()):
+        raise x.b.error("in training mode it draws random numbers, which is not supported")
+    return x, full(x.b, x.shape, True, BOOL)

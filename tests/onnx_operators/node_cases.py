@@ -1,0 +1,97 @@
+"""Runs the node cases of the installed `onnx`, by the standard's own comparison.
+
+    python tests/onnx_operators/node_cases.py [PATTERN] [--interpret] [--table FILE]
+
+A case passes, or is refused with a `CompileError`. Anything else is a failure.
+"""
+
+import argparse
+import faulthandler
+import re
+import sys
+import warnings
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+from onnx.backend.test.runner import Runner
+
+import cubelet
+from cubelet.onnx import Session
+
+
+class Outcome(NamedTuple):
+    name: str
+    operator: str
+    is_plain: bool
+    """Whether all its inputs and outputs are arrays."""
+    verdict: str
+    """`passed`, `refused` or `failed`."""
+    reason: str = ""
+
+
+def collect():
+    from onnx.backend.test.case.node import collect_testcases
+
+    with warnings.catch_warnings(action="ignore"):
+        return sorted(collect_testcases(None), key=lambda case: case.name)
+
+
+def _array(value):
+    return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
+
+
+def check(case, **options):
+    session = Session(case.model, **options)
+    names = [each.name for each in case.model.graph.input]
+    for inputs, expected in case.data_sets:
+        results = session.run(None, dict(zip(names, map(_array, inputs), strict=True)))
+        expected = [np.asarray(_array(each)) for each in expected]
+        Runner.assert_similar_outputs(expected, results, case.rtol, case.atol)
+
+
+def run(case, operator="", **options):
+    values = [value for data in case.data_sets for side in data for value in side]
+    is_plain = all(isinstance(value, np.ndarray | np.generic) for value in values)
+    try:
+        check(case, **options)
+        verdict = ("passed",)
+    except cubelet.CompileError as error:
+        verdict = "refused", error.message
+    except Exception as error:
+        verdict = "failed", f"{type(error).__name__}: {error}"
+    return Outcome(case.name, operator, is_plain, *verdict)
+
+
+def operators_of(cases):
+    """What each case tests. An expanded one goes by the operator whose body it is."""
+    nodes = {case.name: case.model.graph.node for case in cases}
+    return {
+        name: nodes.get(name.split("_expanded")[0], own)[-1].op_type for name, own in nodes.items()
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("pattern", nargs="?", default="", help="a regular expression for names")
+    parser.add_argument("--interpret", action="store_true", help="do not compile")
+    parser.add_argument("--table", type=Path, help="the page whose table of operators to rewrite")
+    arguments = parser.parse_args()
+    faulthandler.enable()
+    operators, outcomes = operators_of(cases := collect()), []
+    for case in cases:
+        if re.search(arguments.pattern, case.name):
+            outcomes.append(
+                outcome := run(case, operators[case.name], interpret=arguments.interpret)
+            )
+            if outcome.verdict != "passed":
+                print(case.name, outcome.verdict, *outcome.reason.split(), flush=True)
+    for title, chosen in ("all", outcomes), ("plain tensors", [x for x in outcomes if x.is_plain]):
+        print(f"{title}: {len(chosen)} cases,", dict(Counter(each.verdict for each in chosen)))
+    return any(each.verdict == "failed" for each in outcomes)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
