@@ -26,6 +26,15 @@ def test_result(benchmark, size):
     assert case.is_right()
 
 
+@pytest.mark.parametrize(
+    "benchmark", [b for b in BENCHMARKS if b.cuda_kernel], ids=lambda b: b.name
+)
+def test_result_in_numbas_spelling(benchmark):
+    case = benchmark.case("small")
+    benchmark.cuda_kernel[case.count, case.dim](*case.arguments.values())
+    assert case.is_right()
+
+
 @each_classic
 @pytest.mark.parametrize("cpu", ["x86-64-v2", "x86-64-v3"])
 def test_result_on_an_older_cpu(benchmark, cpu, monkeypatch):

@@ -5,6 +5,7 @@ median over the rounds of the median launch. A peer's time is the better of its 
 """
 
 import argparse
+import json
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -47,7 +48,7 @@ def start_workers(wanted):
 
 
 def prepare(workers, benchmark, size):
-    """For each worker that gives the right result, the seconds of its build and first launch."""
+    """The seconds of each worker's build and first launch, or None if its result is wrong."""
     case, first = benchmark.case(size), {}
     with TemporaryDirectory() as folder:
         arguments = dict(case.arguments)
@@ -56,30 +57,40 @@ def prepare(workers, benchmark, size):
                 arguments[name] = Path(folder, f"{name}.npy")
                 np.save(arguments[name], value)
         outputs = {name: Path(folder, f"{name}.out.npy") for name in case.outputs}
+        launch = (benchmark, case.count, case.dim, arguments, outputs)
         for worker in workers:
             try:
-                seconds = worker.call(
-                    "prepare", benchmark, case.count, case.dim, arguments, outputs
-                )
+                if (seconds := worker.call("prepare", *launch)) is None:
+                    continue
                 if not case.is_right({name: np.load(path, "r") for name, path in outputs.items()}):
                     raise RuntimeError("wrong result")
                 first[worker] = seconds
             except RuntimeError as error:
                 print(f"{worker.name} fails on {benchmark.name}: {error}", file=sys.stderr)
+                first[worker] = None
     return first
 
 
 def measure(workers, benchmark, size, options):
-    """For each family that gives the right result, its best (launch, build) times in seconds."""
+    """The row's record, as `--json` writes it. Times are in seconds, and the best of a family."""
     first = prepare(workers, benchmark, size)
-    seconds = options.seconds / options.rounds
-    rounds = [{w: w.call("sample", seconds) for w in first} for _ in range(options.rounds)]
-    best = {}
-    for worker in first:
-        typical = median(times[worker] for times in rounds)
-        times = (typical, first[worker] - typical)
-        best[worker.family] = min(times, best.get(worker.family, times))
-    return best
+    right, seconds = [w for w in first if first[w]], options.seconds / options.rounds
+    rounds = [{w: w.call("sample", seconds) for w in right} for _ in range(options.rounds)]
+    typical = {worker: median(times[worker] for times in rounds) for worker in right}
+    best = {worker.family: worker for worker in sorted(right, key=typical.get, reverse=True)}
+    times = {family: typical[worker] for family, worker in best.items()}
+    peer = min((times[family] for family in times if family not in systems.OURS), default=None)
+    return {
+        "suite": benchmark.suite,
+        "name": benchmark.name,
+        "size": size,
+        "n": benchmark.size(size),
+        "times": times,
+        "builds": {family: first[worker] - typical[worker] for family, worker in best.items()},
+        "failed": sorted({worker.family for worker in first} - best.keys()),
+        "best_peer_time": peer,
+        "speed_up": peer / times["cubelet"] if peer and "cubelet" in times else None,
+    }
 
 
 def show_time(seconds):
@@ -91,28 +102,37 @@ def print_row(kernel, size, times, ratio, builds):
     print("|", " | ".join([*cells, f"{builds:>18}"]), "|", flush=True)
 
 
-def run_suite(workers, benchmarks, options):
-    """Print the rows of one suite. Returns whether every system gave every result right."""
-    families = list(dict.fromkeys(worker.family for worker in workers))
-    ratios, all_right = {size: [] for size in options.sizes}, True
-    for benchmark in benchmarks:
-        for size in options.sizes:
-            best = measure(workers, benchmark, size, options)
-            all_right &= len(best) == len(families)
-            peers = [times[0] for family, times in best.items() if family != "cubelet"]
-            ratio = min(peers) / best["cubelet"][0] if peers and "cubelet" in best else None
-            if ratio and benchmark.name != "empty":
-                ratios[size].append(ratio)
-            times = [show_time(best[f][0]) if f in best else "FAILED" for f in families]
-            builds = [f"{best[f][1] * 1e3:.0f}" if f in best else "-" for f in families]
-            shown = " / ".join(builds) if size == options.sizes[0] else ""
-            n = f"{benchmark.size(size):,}"
-            print_row(benchmark.name, n, times, f"{ratio:.2f}x" if ratio else "", shown)
-    for size, found in ratios.items():
-        if found:
-            mean = f"{geometric_mean(found):.2f}x"
-            print_row(f"geomean of {len(found)}", size, [""] * len(families), mean, "")
-    return all_right
+def print_record(record, families, with_builds):
+    times, builds, ratio = record["times"], record["builds"], record["speed_up"]
+    absent = dict.fromkeys(record["failed"], "FAILED")
+    print_row(
+        record["name"],
+        f"{record['n']:,}",
+        [show_time(times[f]) if f in times else absent.get(f, "") for f in families],
+        f"{ratio:.2f}x" if ratio else "",
+        " / ".join(f"{builds[f] * 1e3:.0f}" if f in builds else "-" for f in families)
+        if with_builds
+        else "",
+    )
+
+
+def print_means(records, families):
+    """Under each of our systems, the geometric mean of its speed-ups over the best peer."""
+    means = []
+    for family in families:
+        timed = [r for r in records if family in r["times"] and r["best_peer_time"]]
+        ratios = [r["best_peer_time"] / r["times"][family] for r in timed]
+        means.append(f"{geometric_mean(ratios):.2f}x" if ratios and family in systems.OURS else "")
+    if any(means):
+        print_row(f"geomean of {len(records)}", records[0]["size"], means, "", "")
+
+
+def print_builds(records, families):
+    cells = []
+    for family in families:
+        seconds = [record["builds"][family] for record in records if family in record["builds"]]
+        cells.append(f"{median(seconds) * 1e3:.0f}" if seconds else "-")
+    print_row("median", "", [""] * len(families), "", " / ".join(cells))
 
 
 def parse_options():
@@ -120,8 +140,13 @@ def parse_options():
     parser.add_argument("kernels", nargs="*", help="kernels or whole suites; default: all")
     parser.add_argument("--sizes", nargs="+", choices=SIZE_NAMES, default=SIZE_NAMES)
     parser.add_argument(
-        "--systems", nargs="+", choices=["intel", "pocl", *systems.SYSTEMS], default=systems.SYSTEMS
+        "--systems",
+        nargs="+",
+        choices=["intel", "pocl", *systems.SYSTEMS],
+        default=["cubelet", "intel", "pocl"],
+        help="; ".join(f"{name}: {system.description}" for name, system in systems.OURS.items()),
     )
+    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the rows there")
     parser.add_argument("--seconds", type=float, default=0.5, help="sampling, per system and row")
     parser.add_argument("--rounds", type=int, default=5, help="turns in which that time is spent")
     options = parser.parse_args()
@@ -146,10 +171,27 @@ def main():
     print_row(
         "-" * 16, "-" * 9 + ":", ["-" * 9 + ":"] * len(families), "-" * 9 + ":", "-" * 17 + ":"
     )
-    results = [run_suite(workers, benchmarks, options) for benchmarks in suites]
+    records, first_size = [], options.sizes[0]
+
+    def counted(size, suite=None):
+        rows = (r for r in records if r["name"] != "empty" and suite in (None, r["suite"]))
+        return [record for record in rows if record["size"] == size]
+
+    for benchmarks in filter(None, suites):
+        for benchmark in benchmarks:
+            for size in options.sizes:
+                records.append(measure(workers, benchmark, size, options))
+                print_record(records[-1], families, with_builds=size == first_size)
+        for size in options.sizes:
+            print_means(counted(size, benchmarks[0].suite), families)
+    print_builds(counted(first_size), families)
     for worker in workers:
         worker.process.shutdown()
-    return 0 if workers and all(results) else 1
+    if options.json:
+        report = {"machine": machine.describe(), "rows": records}
+        options.json.write_text(json.dumps(report, indent=1))
+    is_wrong = any(systems.OURS.keys() & record["failed"] for record in records)
+    return 0 if workers and not is_wrong else 1
 
 
 if __name__ == "__main__":

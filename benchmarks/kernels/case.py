@@ -2,6 +2,7 @@
 
 A suite is a folder beside this file, with `kernels.cl`, the same kernels in `kernels.py`, and
 `cases.py`, whose `SIZES` maps a function named after each kernel to its small and its large size.
+It may also have the kernels in numba's spelling, in `cuda_kernels.py`.
 """
 
 import inspect
@@ -47,6 +48,11 @@ class Benchmark:
     @property
     def kernel(self) -> Any:
         return self._member("kernels")
+
+    @property
+    def cuda_kernel(self) -> Any:
+        is_written = (FOLDER / self.suite / "cuda_kernels.py").exists()
+        return self._member("cuda_kernels") if is_written else None
 
     @property
     def opencl_source(self) -> str:

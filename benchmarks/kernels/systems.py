@@ -11,6 +11,8 @@ import numpy as np
 
 from benchmarks.kernels.case import Benchmark
 
+_EMPTY = Benchmark("classic", "empty", (2, 2))
+
 
 def aligned_copy(array):
     """A copy that is aligned well enough for the OpenCL runtimes to use it in place."""
@@ -24,12 +26,12 @@ class System:
     description: str
 
     def bind(self, benchmark, count, dim, arguments):
-        """A function that launches the kernel once, and waits for it."""
+        """A function that launches the kernel once and waits for it, or None if it has no form."""
         raise NotImplementedError
 
     def warm_up(self):
         """Get the compiler loaded, so that the first kernel's build time is its own."""
-        self.bind(Benchmark("classic", "empty", (2, 2)), (1,), (2,), [])()
+        (self.bind(_EMPTY, (1,), (2,), []) or _EMPTY.kernel[1, 2])()
         return self.description
 
     def prepare(self, benchmark, count, dim, arguments, outputs):
@@ -43,6 +45,8 @@ class System:
         }
         start = perf_counter()
         self.launch = self.bind(benchmark, count, dim, list(arguments.values()))
+        if self.launch is None:
+            return None
         self.launch()
         seconds = perf_counter() - start
         for name, path in outputs.items():
@@ -70,6 +74,33 @@ class Cubelet(System):
 
     def bind(self, benchmark, count, dim, arguments):
         return partial(benchmark.kernel[count, dim], *arguments)
+
+
+class OneThread(Cubelet):
+    description = "Cubelet, on one thread"
+
+    def __init__(self):
+        super().__init__()
+        os.environ["CUBELET_THREADS"] = "1"
+
+
+class Cuda(Cubelet):
+    description = "cubelet.cuda, with numba's types and its wrapping of negative indices"
+
+    def bind(self, benchmark, count, dim, arguments):
+        kernel = benchmark.cuda_kernel
+        return kernel and partial(kernel[count, dim], *arguments)
+
+
+class Loaded(Cubelet):
+    description = "the kernel's IR, loaded from a file as cubelet-run loads it"
+
+    def bind(self, benchmark, count, dim, arguments):
+        import cubelet as cb
+
+        path = Path(self.cache.name, "kernel.mlir")
+        path.write_text(benchmark.kernel[count, dim].ir(*arguments), encoding="utf-8")
+        return partial(cb.load(path)[count, dim], *arguments)
 
 
 class OpenCL(System):
@@ -113,15 +144,14 @@ class OpenCL(System):
         return launch
 
 
-SYSTEMS = {
-    "cubelet": Cubelet,
-    **{
-        f"{platform}-{index}": partial(OpenCL, platform, index)
-        for platform in ("intel", "pocl")
-        for index in ("int", "long")
-    },
+OURS = {"cubelet": Cubelet, "cuda": Cuda, "mlir": Loaded, "serial": OneThread}
+PEERS = {
+    f"{platform}-{index}": partial(OpenCL, platform, index)
+    for platform in ("intel", "pocl")
+    for index in ("int", "long")
 }
 """The peers are faster with `int` or with `long` positions, kernel by kernel, so both run."""
+SYSTEMS = OURS | PEERS
 
 _running = None
 

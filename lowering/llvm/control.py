@@ -49,6 +49,8 @@ def emit_if(fn: Function, op: scf.IfOp) -> None:
     for branch, region in zip(fn.fork(fn.value(op.cond), expected), op.regions, strict=True):
         fn.enter(branch)
         yielded = fn.emit_ops(region.block).operands if region.blocks else ()
+        if then_is_rare and region is op.true_region and op.results:
+            fn.do("call void @llvm.sideeffect()")  # Or LLVM would turn the branch into a select.
         fn.jump(end, fn.parts(yielded, held=True))
     fn.bind(op.results, fn.enter(end))
 

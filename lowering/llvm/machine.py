@@ -128,6 +128,7 @@ def _tidying(unrolls: bool) -> binding.ModulePassManager:
     if unrolls:
         passes.add_loop_unroll_pass()
         passes.add_sroa_pass()
+    passes.add_aggressive_instcombine_pass()  # It narrows arithmetic that ends in a truncation.
     passes.add_instruction_combine_pass()
     passes.add_aggressive_dce_pass()
     passes.add_simplify_cfg_pass()

@@ -12,6 +12,7 @@ from cubelet.dialects.attributes import integers, keyword
 from cubelet.dialects.types import BOOL_TYPE, ir_type, item_of
 from cubelet.passes import ranges
 from cubelet.passes.folding import FoldingBuilder
+from cubelet.passes.structure import build_if
 
 _NARROWABLE = frozenset(
     {"add", "sub", "mul", "neg", "abs", "min", "max", "and", "or", "xor", "lt", "eq", "where"}
@@ -129,10 +130,12 @@ class VectorBuilder(FoldingBuilder):
         if (simpler := super().simplify(function, operands, result)) is not None:
             return simpler
         dtype, width = item_of(operands[-1])
+        if width is None and function == "where" and dtype is I64:
+            return self._wrapped_index(*operands)
         if width is None or not dtype.is_integer or dtype.size < 4:
             return None
         if function == "cast":
-            fits = dtype is I64 and self.range_of(operands[0]).within(*I32.limits)
+            fits = dtype.size == 8 and self.range_of(operands[0]).within(*I32.limits)
             if fits and result.is_float:
                 return self.cast(self.cast(operands[0], I32), result)
             return None
@@ -141,10 +144,24 @@ class VectorBuilder(FoldingBuilder):
         is_small = function not in _DIVISIONS and any(
             self._is_widened(x, 2) and self.range_of(x).high > 1 for x in operands
         )
-        for to in ((I16, U16) if is_small else ()) + ((I32,) if dtype is I64 else ()):
+        for to in ((I16, U16) if is_small else ()) + ((I32,) if dtype.size == 8 else ()):
             if (narrow := self._computed_in(to, function, operands, result)) is not None:
                 return narrow
         return self._compare_with_wide(*operands) if function == "lt" and dtype is I64 else None
+
+    def _wrapped_index(self, test: SSAValue, wrapped: SSAValue, index: SSAValue) -> SSAValue | None:
+        """A negative index is rare, and a branch keeps its wrapping out of a chain of loads."""
+        (relation, sides), (function, terms) = self.definition(test), self.definition(wrapped)
+        if not (relation == "lt" and function == "add" and index in terms):
+            return None
+        if self.integer(sides[1]) != 0:
+            return None
+
+        def branch() -> SSAValue:
+            (chosen,) = build_if(self, test, lambda: [wrapped], lambda: [index], "unlikely")
+            return self.set_range(chosen, self.range_of(wrapped).join(self.range_of(index)))
+
+        return self.once(("wrapped", wrapped, index), branch)
 
     def _computed_in(
         self, to: DType, function: str, operands: tuple[SSAValue, ...], result: DType

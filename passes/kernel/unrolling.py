@@ -17,7 +17,7 @@ from cubelet.passes.structure import Loop, function_of, nested_ops
 # LLVM unrolls plain loops at less cost than we can. We do it where a constant counter changes how
 # a loop is vectorized: it shortens loops over units, fixes shuffles, or frees an array from memory.
 PLAIN_BUDGET = 48
-SHAPING_BUDGET = 600
+SHAPING_BUDGET = 900
 
 
 def _is_shaped_by_counter(op: Operation) -> bool:
