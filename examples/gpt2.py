@@ -1,9 +1,12 @@
 """Text generation with GPT-2: a graph with a loop over the layers and a cache of keys and values.
 
-    pip install huggingface_hub tokenizers
+    pip install huggingface_hub safetensors tokenizers
     python examples/gpt2.py "The meaning of life is"
+    python examples/gpt2.py --int8 "The meaning of life is"
 
-One step takes one token. It is a single native call, and is compiled once for every length.
+One step takes one token. It is a single native call, and is compiled once for every length. Its
+time is that of reading the weights, so `--int8` keeps the matrices as bytes, with a scale for each
+of their results.
 """
 
 import argparse
@@ -11,14 +14,16 @@ import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
 import cubelet as cb
 
 MODEL = "distilbert/distilgpt2"
 
 
-def build_graph(config: dict) -> cb.Graph:
+def build_graph(config: dict, int8: bool = False) -> cb.Graph:
     width, heads, limit = config["n_embd"], config["n_head"], config["n_positions"]
-    head = (heads, width // heads)
+    head, stored = (heads, width // heads), "i8" if int8 else "f32"
     g = cb.Graph()
     token, predicts = g.dynamic("token", "i64"), g.dynamic("predicts", "bool")
     next_token = g.volatile("next_token", "i64")
@@ -28,13 +33,18 @@ def build_graph(config: dict) -> cb.Graph:
         for name in ("keys", "values")
     )
 
-    def weight(name, *shape):
+    def weight(name, *shape, dtype="f32"):
         if name.startswith("h."):
-            return g.constant(name, "f32", shape, pattern=f"transformer.h.{{l}}.{name[2:]}")["l"]
-        return g.constant(name, "f32", shape, ref=f"transformer.{name}")
+            return g.constant(name, dtype, shape, pattern=f"transformer.h.{{l}}.{name[2:]}")["l"]
+        return g.constant(name, dtype, shape, ref=f"transformer.{name}")
+
+    def widened(x):
+        return g.op("cast", x, to="f32")
 
     def linear(x, name, inputs, outputs):
-        product = g.op("dot", x, weight(f"{name}.weight", inputs, outputs))
+        product = g.op("dot", x, widened(weight(f"{name}.weight", inputs, outputs, dtype=stored)))
+        if int8:
+            product = g.op("mul", product, weight(f"{name}.scale", outputs))
         return g.op("add", product, weight(f"{name}.bias", outputs))
 
     def normalize(x, name):
@@ -60,13 +70,14 @@ def build_graph(config: dict) -> cb.Graph:
         wide = g.op("gelu", linear(x, "h.mlp.c_fc", width, 4 * width))
         return linear(wide, "h.mlp.c_proj", 4 * width, width)
 
-    words = weight("wte.weight", config["vocab_size"], width)
+    words = weight("wte.weight", config["vocab_size"], width, dtype=stored)
+    word_scales = weight("wte.scale", config["vocab_size"]) if int8 else None
+    places = weight("wpe.weight", limit, width)
     with g.block("entry"):
-        hidden = g.assign("hidden", "f32", width)
-        place = g.op(
-            "index_select", weight("wpe.weight", limit, width), g.cache_read(position), axis=0
-        )
-        g.op("add", g.op("index_select", words, token, axis=0), place, out=hidden)
+        word = widened(g.op("index_select", words, token, axis=0))
+        if int8:
+            word = g.op("mul", word, g.op("index_select", word_scales, token, axis=0))
+        hidden = g.op("add", word, g.op("index_select", places, g.cache_read(position), axis=0))
         g.cache_increment(length)
         with g.loop("l", 0, config["n_layer"], label="layers"):
             g.op("add", hidden, attend(normalize(hidden, "h.ln_1")), out=hidden)
@@ -74,15 +85,31 @@ def build_graph(config: dict) -> cb.Graph:
         g.cache_increment(position)
         g.branch(predicts, "predict", "skip")
     with g.block("predict"):
-        g.op("argmax", g.op("dot", words, normalize(hidden, "ln_f")), axis=0, out=next_token)
+        logits = g.op("dot", widened(words), normalize(hidden, "ln_f"))
+        g.op("argmax", g.op("mul", logits, word_scales) if int8 else logits, axis=0, out=next_token)
     with g.block("skip"):
         g.return_()
     return g
 
 
-def compile_model(folder: Path) -> cb.GraphProgram:
-    config = json.loads((folder / "config.json").read_text())
-    return build_graph(config).compile(folder / "model.safetensors")
+def quantize(weights: dict) -> dict:
+    """Each matrix that is multiplied becomes bytes, and a scale for each of its results."""
+    quantized = dict(weights)
+    for name, matrix in weights.items():
+        if matrix.ndim == 2 and not name.endswith("wpe.weight"):
+            depth = 1 if name.endswith("wte.weight") else 0
+            scale = np.abs(matrix).max(depth, keepdims=True) / 127
+            quantized[name] = np.rint(matrix / scale).astype(np.int8)
+            quantized[name.replace("weight", "scale")] = scale.ravel()
+    return quantized
+
+
+def compile_model(folder: Path, int8: bool = False) -> cb.GraphProgram:
+    from safetensors.numpy import load_file
+
+    graph = build_graph(json.loads((folder / "config.json").read_text()), int8)
+    path = folder / "model.safetensors"
+    return graph.compile(quantize(load_file(path)) if int8 else path)
 
 
 def generate(program: cb.GraphProgram, prompt: Sequence[int], count: int) -> Iterator[int]:
@@ -110,6 +137,7 @@ def main() -> None:
     parser.add_argument("prompt", nargs="?", default="The best way to learn about compilers is")
     parser.add_argument("--tokens", type=int, default=64, help="how many to generate")
     parser.add_argument("--model", type=Path, help=f"a folder with the files of {MODEL}")
+    parser.add_argument("--int8", action="store_true", help="quantize the matrices")
     options = parser.parse_args()
     folder = options.model or download()
     config = json.loads((folder / "config.json").read_text())
@@ -117,7 +145,7 @@ def main() -> None:
     prompt = tokenizer.encode(options.prompt).ids or [config["bos_token_id"]]
     if len(prompt) + options.tokens - 1 > config["n_positions"]:
         parser.error(f"the model takes at most {config['n_positions']} tokens in all")
-    program = compile_model(folder)
+    program = compile_model(folder, options.int8)
     print(options.prompt, end="", flush=True)
     for token in generate(program, prompt, options.tokens):
         if token == config["eos_token_id"]:

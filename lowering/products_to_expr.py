@@ -12,7 +12,7 @@ from cubelet.dialects import ssa
 from cubelet.dialects.expr import NodeBuilder, NodeOp, node_of
 from cubelet.dialects.ssa import Index, spec_of, views
 from cubelet.dialects.ssa.primitives import window_count
-from cubelet.dialects.ssa.types import along
+from cubelet.lowering.matvec_to_expr import multiply_vector
 from cubelet.passes.expr.estimate import VIEWS, Estimator
 from cubelet.passes.expr.tiles import Tile, record_tile, vector_tile
 
@@ -45,7 +45,7 @@ class ProductBuilder(NodeBuilder):
             own -= 1
         rows = dims.product((*batch[own:], m))
         if rows == 1 or n == 1:
-            return self.as_reduction(a, b)
+            return multiply_vector(self, a, b, dtype, self.estimate)
         tile = self.choose_tile(a, b, rows)
         a = self.apply(
             "pack", self.cast(self.reshape(a, (*batch[:own], rows, k)), dtype), purpose="rows"
@@ -54,22 +54,6 @@ class ProductBuilder(NodeBuilder):
         result = self.apply("matmul", a, b)
         record_tile(cast(NodeOp, result.owner), tile)
         return self.reshape(result, shape)
-
-    def as_reduction(self, a: SSAValue, b: SSAValue) -> SSAValue:
-        """A product with one row or one column."""
-        (*batch, m, k), n = self.shape(a), self.shape(b)[-1]
-        shape, dtype = (*batch, m, n), working_dtype(a)
-        rank, a, b = len(shape) + 1, self.cast(a, dtype), self.cast(b, dtype)
-        outer = [along(axis, rank) for axis in range(len(batch))]
-        row, depth, column = (along(axis, rank) for axis in range(rank - 3, rank))
-        space = (*batch, m, k, n)
-        if n == 1:
-            space, depth, column = (*batch, m, n, k), column, depth
-        factors = (
-            self.view(a, [*outer, row, depth], space),
-            self.view(b, [*outer, depth, column], space),
-        )
-        return self.reduce("add", self.apply("mul", *factors), [rank - 1 - (n != 1)])
 
     def choose_tile(self, a: SSAValue, b: SSAValue, rows: dims.Dim) -> Tile:
         return vector_tile(self.target, working_dtype(a))

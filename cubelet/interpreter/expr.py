@@ -20,8 +20,8 @@ def _node(call: "Call", op: expr.NodeOp, *operands: Array) -> list[Array]:
         return [operands[0]]
     if op.operation != "partial_reduce":
         return [call.apply(op.operation, op.parameters, op.spec, operands)]
-    (x,), given = operands, dict[str, Any](op.parameters)
-    run, axis = dims.evaluate(given.pop("run"), call.symbols), given["axes"][0]
+    (x,), given = operands, {name: op.parameters[name] for name in ("kind", "axes")}
+    run, axis = dims.evaluate(op.parameters["run"], call.symbols), given["axes"][0]
     parts = np.split(x, range(run, x.shape[axis], run), axis) if x.shape[axis] else []
     results = [references.evaluate("reduce", [part], given, op.spec.dtype) for part in parts]
     shape: Any = op.spec.substitute(call.symbols).shape

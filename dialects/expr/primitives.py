@@ -20,8 +20,13 @@ def pack(x: TensorSpec, *, purpose: Purpose) -> TensorSpec:
     return x
 
 
-def partial_reduce(x: TensorSpec, *, kind: Combiner, axes: tuple[int, ...], run: Dim) -> TensorSpec:
-    """As `reduce`, for each `run` positions of the first of `axes`, along a new first axis."""
+def partial_reduce(
+    x: TensorSpec, *, kind: Combiner, axes: tuple[int, ...], run: Dim, matvec: bool = False
+) -> TensorSpec:
+    """As `reduce`, for each `run` positions of the first of `axes`, along a new first axis.
+
+    With `matvec`, x is a matrix times a vector, so its products need not be rounded.
+    """
     expect(bool(axes) and dims.at_most(1, run), "it needs an axis, and a positive run")
     dtype, shape = primitives.reduce(x, kind=kind, axes=axes)
     return TensorSpec(dtype, (dims.ceil_div(x.shape[axes[0]], run), *shape))

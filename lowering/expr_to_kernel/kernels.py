@@ -21,6 +21,7 @@ from cubelet.lowering.expr_to_kernel.emitter import Buffer, Emitter, Span
 from cubelet.lowering.expr_to_kernel.frame import END, FIRST, Frame
 from cubelet.lowering.expr_to_kernel.lanes import choose_lanes, work_of
 from cubelet.lowering.expr_to_kernel.maps import emit_map
+from cubelet.lowering.expr_to_kernel.matvec import find_matvec
 from cubelet.lowering.expr_to_kernel.products.driver import emit_product
 from cubelet.lowering.expr_to_kernel.reductions import emit_reduction
 from cubelet.lowering.expr_to_kernel.sequences import emit_argsort, emit_scan, emit_scatter
@@ -68,8 +69,12 @@ def passed_type(value: SSAValue, space: Space) -> Attribute:
 class _KernelBuilder:
     def __init__(self, name: str, group: GroupOp, target: Target, estimate: Estimator) -> None:
         self.group, self.plan = group, Stages(group)
-        lanes = choose_lanes(self.plan.stages, self.plan.height, target, estimate)
-        self.tiling = choose_tiling(self.plan, lanes, target, estimate)
+        self.matvec = find_matvec(self.plan, target, estimate)
+        if self.matvec:
+            lanes, self.tiling = self.matvec.lanes, self.matvec.tiling
+        else:
+            lanes = choose_lanes(self.plan.stages, self.plan.height, target, estimate)
+            self.tiling = choose_tiling(self.plan, lanes, target, estimate)
         self.is_transpose = is_transpose(self.plan, estimate)
         cube_dim = (SIDE, SIDE, 1) if self.is_transpose else (lanes, 1, 1)
         self.op = kernel.FuncOp.declare(name, (), cube_dim, cube_dim[0], checked=False)
@@ -196,7 +201,9 @@ class _KernelBuilder:
         is_needed = emit.lanes > 1 and stage.vector is None and frame.overwrites
         guard = emit.compute("eq", emit.lane(), emit.constant(0)) if is_needed else None
         with emit.when(guard) if guard else nullcontext():
-            if stage.kind == "map":
+            if self.matvec:
+                self.matvec.emit(frame)
+            elif stage.kind == "map":
                 emit_map(frame, stage, self.plan.terms)
             else:
                 _EMITTERS[stage.kind](frame, stage)

@@ -37,7 +37,9 @@ def pack(b: ssa.Builder, x: SSAValue, element: Element) -> SSAValue:
 def unpack(b: ssa.Builder, data: SSAValue, element: Element, shape: Shape) -> SSAValue:
     """The tensors of this shape whose bytes are the last axis of `data`."""
     *leading, count = b.shape(data)
-    fields = b.compute("shr", b.reshape(data, (*leading, count, 1)), _shifts(b, element))
+    rises = b.compute("sub", 8 - element.bits, _shifts(b, element))
+    at_top = b.cast(b.compute("shl", b.reshape(data, (*leading, count, 1)), rises), element.dtype)
+    fields = b.compute("shr", at_top, 8 - element.bits)
     flat = b.reshape(fields, (*leading, count * (8 // element.bits)))
     used = views.take_runs(b, flat, {len(leading): (0, dims.product(shape), 1)})
-    return wrap(b, b.cast(b.reshape(used, (*leading, *shape)), element.dtype), element)
+    return b.reshape(used, (*leading, *shape))
