@@ -88,6 +88,7 @@ LEVELS: dict[str, tuple[Step, ...]] = {
         Step("variable-to-simd", "lowering.variable_to_simd"),
     ),
     "simd": (
+        Step("simd-tally-atomics", "passes.simd.tally_atomics"),
         Step("simd-expand-atomics", "passes.simd.expand_atomics"),
         Step("simd-prefetch-gathers", "passes.simd.prefetch_gathers"),
         Step("simd-plan-unrolling", "passes.simd.plan_unrolling"),

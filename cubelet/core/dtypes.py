@@ -58,6 +58,16 @@ class DType:
         greatest = 448.0 if self is F8E4M3 else np.inf
         return (-greatest, greatest) if self.is_float else self.limits
 
+    def neutral(self, function: str) -> float:
+        """The value with which a combining function leaves every other as it is."""
+        least, greatest = self.extremes
+        if function == "and":
+            return self.wrap(-1)
+        if function in ("fmin", "fmax"):
+            return float("nan")
+        zero = -0.0 if self.is_float else 0
+        return {"mul": 1, "min": greatest, "max": least}.get(function, zero)
+
     def wrap(self, value: int) -> int:
         """The value of this integer type that has the same low bits as `value`."""
         least = self.limits[0]

@@ -58,6 +58,11 @@ def atomic(machine: Machine, op: simd.AtomicOp, _: Array, offset: Array, *values
     return machine.lanes.spread(rows, old)
 
 
+@rules.of(simd.TallyOp)
+def tally(machine: Machine, op: simd.TallyOp, _: Array) -> tuple[Array, Array]:
+    return arrays.allocation(machine, op), np.array([False])
+
+
 @rules.of(simd.FailOp)
 def fail(machine: Machine, op: simd.FailOp, unit: Array, *values: Array) -> NoReturn:
     lane = int(machine.lanes.rows[0])

@@ -11,6 +11,7 @@ from cubelet.dialects.simd.memory import (
     ScatterOp,
     StackOp,
     StoreOp,
+    TallyOp,
 )
 from cubelet.dialects.simd.structure import FailOp, FuncOp, PrintOp, ReturnOp
 from cubelet.dialects.simd.vectors import (
@@ -35,6 +36,7 @@ Simd = Dialect(
         GatherOp,
         ScatterOp,
         AtomicOp,
+        TallyOp,
         FuncOp,
         ReturnOp,
         PrintOp,

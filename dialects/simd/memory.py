@@ -8,15 +8,18 @@ access may load all lanes and store the inactive ones back unchanged.
 from xdsl import irdl
 from xdsl.dialects.builtin import UnitAttr, VectorType, i1, i64
 from xdsl.ir import SSAValue
-from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
+from xdsl.traits import HasParent, MemoryReadEffect, MemoryWriteEffect
 from xdsl.utils.exceptions import VerifyException
 
 from cubelet.core.abi import SCRATCH_MARGIN
-from cubelet.core.dtypes import BOOL, I32, I64
+from cubelet.core.arrays import ArraySpec
+from cubelet.core.dtypes import BOOL, F32, F64, I32, I64
+from cubelet.core.scalar_ops import SCALAR_OPS
 from cubelet.dialects.attributes import KeywordAttr
+from cubelet.dialects.simd.structure import FuncOp
 from cubelet.dialects.storage_types import ArrayType, spec_of
 from cubelet.dialects.types import expect_type, ir_type, item_of
-from cubelet.dialects.variable.memory import verify_atomic, verify_writable
+from cubelet.dialects.variable.memory import COMBINED_BY, verify_atomic, verify_writable
 from cubelet.dialects.variable.storage import scalar_count, verify_allocation
 
 MARGIN = SCRATCH_MARGIN
@@ -180,3 +183,41 @@ class AtomicOp(AccessOp):
 
     def verify_(self) -> None:
         verify_atomic(self.kind, self.array, self.values, self.result)
+
+
+@irdl.irdl_op_definition
+class TallyOp(irdl.IRDLOperation):
+    """A thread's stand-in for an array, which takes the atomics of one kind while `is_open`.
+
+    Its scalars start neutral, and are combined into those of the array before the launch ends, even
+    by a fault. It is never open if the array is longer, or overlaps another argument, and need not
+    be otherwise. The kernel must not read the array.
+
+    %own, %is_open = simd.tally add %bins
+        : !variable.array<?xi32, output> -> !variable.array<4096xi32, shared>
+    """
+
+    name = "simd.tally"
+    kind = irdl.prop_def(KeywordAttr)
+    array = irdl.operand_def(ArrayType)
+    tally = irdl.result_def(ArrayType)
+    is_open = irdl.result_def(i1)
+    traits = irdl.traits_def(HasParent(FuncOp))
+    assembly_format = "$kind $array attr-dict `:` type($array) `->` type($tally)"
+
+    @staticmethod
+    def accepts(spec: ArraySpec) -> bool:
+        is_native = spec.dtype.is_integer or spec.dtype in (F32, F64)
+        return is_native and (spec.space, spec.layout) == ("output", "dense")
+
+    def verify_(self) -> None:
+        spec, own = spec_of(self.array), spec_of(self.tally)
+        kinds = [kind for kind in COMBINED_BY.values() if spec.dtype.kind in SCALAR_OPS[kind].kinds]
+        self.kind.expect_one_of("kind", dict.fromkeys(kinds))
+        verify_allocation(self.name, self.tally, "shared")
+        fits = own.dtype is spec.dtype and scalar_count(self.tally)
+        if not (fits and self.accepts(spec) and self.array.owner is self.parent):
+            raise VerifyException(
+                "a tally has a fixed length and the dtype of its array, which is a dense output"
+                " argument of integers, f32 or f64"
+            )

@@ -12,6 +12,7 @@ from cubelet.dialects.variable.matrix import (
     MatrixStoreOp,
 )
 from cubelet.dialects.variable.memory import (
+    COMBINED_BY,
     AccessOp,
     AtomicOp,
     PrefetchOp,

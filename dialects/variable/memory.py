@@ -50,6 +50,12 @@ def verify_access(
         raise VerifyException(f"the array holds {expected}, not {value.type}")
 
 
+COMBINED_BY = {"sub": "add"} | {
+    kind: kind for kind in ("add", "min", "max", "fmin", "fmax", "and", "or", "xor")
+}
+"""For the atomics whose values can be combined before they are applied, the function that does."""
+
+
 def verify_atomic(
     kind: KeywordAttr, array: SSAValue, values: Sequence[SSAValue], old: SSAValue
 ) -> None:

@@ -11,7 +11,7 @@ from cubelet.dialects import simd, variable
 from cubelet.dialects.storage_types import ArrayType, spec_of
 from cubelet.dialects.types import dtype_of
 from cubelet.dialects.variable.storage import scalar_count
-from cubelet.lowering.llvm.function import Function, refusal
+from cubelet.lowering.llvm.function import Array, Function, refusal
 from cubelet.lowering.llvm.rules import rule
 from cubelet.lowering.llvm.types import memory_type
 from cubelet.lowering.llvm.writer import Value, Writer, integer, pointer
@@ -79,14 +79,18 @@ def emit_shared_memory(fn: Function, op: variable.SharedMemoryOp) -> None:
         extent = fn.binary("udiv", SHARED_BYTES, integer(spec.dtype.size * (spec.item_width or 1)))
         tag = fn.program.alias_tag("sized at launch")
         fn.arrays[op.result] = fn.describe(spec, SIZED_AT_LAUNCH, [extent], (), tag)
-        return
+    else:
+        fn.arrays[op.result] = reserve_scratch(fn, op.result)
+
+
+def reserve_scratch(fn: Function, array: SSAValue) -> Array:
     address = fn.advance(pointer("%scratch"), "i8", integer(fn.scratch_bytes))
     tag = fn.program.alias_tag(f"shared at {fn.scratch_bytes}")
-    fn.arrays[op.result] = fn.describe(spec, address, (), (), tag)
     # A `nearby` store rewrites bytes outside its array, and LLVM may move it past an access to any
     # other. So a margin lies between each two.
-    size = static_bytes(op.result) + simd.MARGIN
+    size = static_bytes(array) + simd.MARGIN
     fn.scratch_bytes += size + -size % abi.ALIGNMENT
+    return fn.describe(spec_of(array), address, (), (), tag)
 
 
 @rule(simd.StackOp)

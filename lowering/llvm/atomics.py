@@ -3,12 +3,23 @@
 from cubelet.dialects import simd
 from cubelet.lowering.llvm.arrays import from_memory, to_memory
 from cubelet.lowering.llvm.function import Function, refusal
-from cubelet.lowering.llvm.memory import place_of
+from cubelet.lowering.llvm.memory import Place, place_of
 from cubelet.lowering.llvm.rules import rule
+from cubelet.lowering.llvm.writer import Value
 from cubelet.passes.simd.expand_atomics import is_native
 
-_OPCODES = {"store": "xchg", "swap": "xchg"}
-_UNSIGNED_OPCODES = {**_OPCODES, "min": "umin", "max": "umax"}
+_OPCODES = {
+    "int": {},
+    "uint": {"min": "umin", "max": "umax"},
+    "float": {"add": "fadd", "min": "fminimum", "max": "fmaximum"},
+}
+
+
+def update_atomically(fn: Function, kind: str, place: Place, value: Value) -> Value:
+    """The old value."""
+    opcode = "xchg" if kind in ("store", "swap") else _OPCODES[place.dtype.kind].get(kind, kind)
+    update = f"atomicrmw {opcode} {place.address}, {value} seq_cst, align {place.dtype.size}"
+    return fn.let(value.element, None, update)
 
 
 @rule(simd.AtomicOp)
@@ -26,6 +37,5 @@ def emit_atomic(fn: Function, op: simd.AtomicOp) -> None:
         outcome = fn.let(f"{{{bits}, i1}}", None, exchange)
         old = fn.let(bits, None, f"extractvalue {outcome}, 0")
     else:
-        opcode = (_UNSIGNED_OPCODES if place.dtype.kind == "uint" else _OPCODES).get(kind, kind)
-        old = fn.let(bits, None, f"atomicrmw {opcode} {address}, {values[0]} {order}")
+        old = update_atomically(fn, kind, place, values[0])
     fn.define(op.result, from_memory(fn, fn.convert("bitcast", old, place.element), place.dtype))

@@ -1,5 +1,6 @@
 """A `simd.func` as the runtime calls it: a loop over a range of cubes, and a record."""
 
+import math
 from functools import reduce
 
 from cubelet.core import abi
@@ -9,6 +10,7 @@ from cubelet.lowering.llvm.function import Function, refusal
 from cubelet.lowering.llvm.loops import estimate_cost
 from cubelet.lowering.llvm.program import Program
 from cubelet.lowering.llvm.rules import rule
+from cubelet.lowering.llvm.tallies import hand_in, open_tallies
 from cubelet.lowering.llvm.writer import Join, Value, integer, pointer
 
 _PARAMETERS = (
@@ -28,10 +30,15 @@ def emit_kernel(program: Program, op: simd.FuncOp) -> abi.Entry:
     slots = fn.advance(pointer("%slots"), "i64", integer(abi.GRID_SLOTS))
     fn.bind(arguments, load_slots(fn, slots, fn.part_types(value.type for value in arguments)))
 
+    cubes = fn.binary("sub", integer("%end_cube"), integer("%first_cube"))
+    tallies = open_tallies(fn, fn.binary("mul", cubes, integer(math.prod(op.cube_dim))))
     _loop_over_cubes(fn, op)
+    hand_in(fn, tallies)
+    fn.do(f"ret i32 {abi.Status.OK.value}")
     if fn.failure.edges:
         (status,) = fn.enter(fn.failure)
         fn.store(_CUBE, fn.thread_word(abi.Thread.CUBE), "align 8")
+        hand_in(fn, tallies)
         fn.do(f"ret {status}")
     fn.prologue.append(
         f"{SIZED_AT_LAUNCH.text} = getelementptr i8, ptr %scratch, i64 {fn.scratch_bytes}"
@@ -75,7 +82,6 @@ def _loop_over_cubes(fn: Function, op: simd.FuncOp) -> None:
     fn.enter(more)
     fn.jump(loop, following, fn.program.loop_hint())
     fn.enter(done)
-    fn.do(f"ret i32 {abi.Status.OK.value}")
 
 
 @rule(*(op for (name, _), op in variable.POSITIONS.items() if name in ("cube_pos", "cube_count")))

@@ -16,16 +16,6 @@ from cubelet.lowering.variable_to_simd.subcubes import reduce_lanes
 from cubelet.lowering.variable_to_simd.values import Guarded, LaneValue, Linear, Mask, Varying
 from cubelet.passes.structure import build_if
 
-_COMBINED_BY = {
-    "add": "add",
-    "sub": "add",
-    "min": "min",
-    "max": "max",
-    "and": "and",
-    "or": "or",
-    "xor": "xor",
-}
-
 
 def _for_each(
     lanes: Lanes, mask: Mask, values: Sequence[LaneValue], body: Callable[..., object]
@@ -50,9 +40,11 @@ def atomic(
     if lanes.count == 1:
         return update(*(lanes.reader(value)(b.constant(0)) for value in (offset, *values)))
     is_used = op.result.first_use is not None
-    if isinstance(offset, SSAValue) and not is_used and kind.data in _COMBINED_BY:
+    if isinstance(offset, SSAValue) and not is_used and kind.data in variable.COMBINED_BY:
         # Units take their turns in any order, so those of a block may combine their values first.
-        return update(offset, reduce_lanes(lanes, _COMBINED_BY[kind.data], values[0], dtype))
+        return update(
+            offset, reduce_lanes(lanes, variable.COMBINED_BY[kind.data], values[0], dtype)
+        )
     if isinstance(offset, SSAValue) and kind.data == "load":
         return update(offset)
     if not is_used:

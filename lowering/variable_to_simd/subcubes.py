@@ -13,13 +13,6 @@ from cubelet.lowering.variable_to_simd.lanes import Lanes
 from cubelet.lowering.variable_to_simd.values import LaneValue, Offsets, Varying
 
 
-def _identity(function: str, dtype: DType) -> float | int:
-    least, greatest = dtype.extremes
-    if function == "and":
-        return dtype.wrap(-1)
-    return {"mul": 1, "min": greatest, "max": least}.get(function, -0.0 if dtype.is_float else 0)
-
-
 def _scalars(lanes: Offsets, width: int | None) -> Offsets:
     """The places of all scalars of the items in `lanes`."""
     return lanes if width is None else (lanes[:, None] * width + np.arange(width)).ravel()
@@ -29,7 +22,7 @@ def reduce_lanes(
     lanes: Lanes, function: str, value: LaneValue, dtype: DType, width: int | None = None
 ) -> SSAValue:
     b = lanes.builder
-    vector = lanes.select(lanes.active, value, b.constant(_identity(function, dtype), dtype, width))
+    vector = lanes.select(lanes.active, value, b.constant(dtype.neutral(function), dtype, width))
     if dtype is BOOL and width is None and function != "xor":
         return b.test("all" if function == "and" else "any", vector)
     count = lanes.count
@@ -48,7 +41,7 @@ def _reduce(op: variable.SubcubeReduceOp, lanes: Lanes, value: LaneValue) -> Lan
 def _scan(op: variable.SubcubeScanOp, lanes: Lanes, value: LaneValue) -> LaneValue:
     function, (dtype, width) = op.function.data, item_of(op.result)
     b, numbers = lanes.builder, lanes.numbers
-    identity = b.constant(_identity(function, dtype), dtype, width)
+    identity = b.constant(dtype.neutral(function), dtype, width)
     vector = lanes.select(lanes.active, value, identity)
 
     def shifted(distance: int) -> SSAValue:

@@ -166,3 +166,11 @@ func.func @f(%i: i64) {
   %r = simd.lookup "abc"[%i] : i64 -> f32
   func.return
 }
+
+// -----
+
+simd.func @f(%out: !variable.array<?xf32, output>) cube_dim [1] {
+  // expected-error @below {{a tally has a fixed length and the dtype of its array}}
+  %own, %is_open = simd.tally add %out : !variable.array<?xf32, output> -> !variable.array<8xi32, shared>
+  simd.return
+}

@@ -49,6 +49,7 @@ simd.func @memory(%x: !array, %i: i64) cube_dim [8] {
   %g = simd.gather %x[%i + %v] : !array, vector<2xi32> -> vector<2xi32> if %mask : vector<2xi1>
   simd.scatter %x[%i + %v], %g : !array, vector<2xi32>, vector<2xi32>
   %old = simd.atomic add %x[%i] (%s : i32) : !array -> i32
+  %own, %is_open = simd.tally max %x : !array -> !variable.array<64xi32, shared>
   simd.print "{}\n" (%old : i32)
   simd.fail index in %i "index {} is out of bounds" (%i : i64)
   simd.return
@@ -64,6 +65,7 @@ simd.func @memory(%x: !array, %i: i64) cube_dim [8] {
 // CHECK-NEXT:   %g = simd.gather %x[%i + %v] : !variable.array<?xi32, output>, vector<2xi32> -> vector<2xi32> if %mask : vector<2xi1>
 // CHECK-NEXT:   simd.scatter %x[%i + %v], %g : !variable.array<?xi32, output>, vector<2xi32>, vector<2xi32>
 // CHECK-NEXT:   %old = simd.atomic add %x[%i] (%s : i32) : !variable.array<?xi32, output> -> i32
+// CHECK-NEXT:   %own, %is_open = simd.tally max %x : !variable.array<?xi32, output> -> !variable.array<64xi32, shared>
 // CHECK-NEXT:   simd.print "{}\0A" (%old : i32)
 // CHECK-NEXT:   simd.fail index in %i "index {} is out of bounds" (%i : i64)
 // CHECK-NEXT:   simd.return
