@@ -229,9 +229,11 @@ class _Walk:
 
     def describe_function(self, function: FunctionType) -> None:
         if is_library(home := function.__globals__.get("__name__")):
-            cells = map(self.cell, function.__closure__ or ())
-            wraps = "<locals>" in function.__code__.co_qualname
-            self.meet_all("library", home, function.__code__.co_qualname, *(cells if wraps else ()))
+            code = function.__code__
+            self.meet_all("library", home, code.co_firstlineno, code.co_qualname)
+            if "<locals>" in code.co_qualname:  # Its maker tells it from its siblings by these.
+                cells = map(self.cell, function.__closure__ or ())
+                self.meet_all("made", function.__qualname__, function.__defaults__, *cells)
             return
         code = self.attribute(function, "__code__")
         self.meet_all("function", code, getattr(function, "__wrapped__", None))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 import types
 
 import numpy as np
@@ -212,3 +213,12 @@ def test_long_chains_and_cycles():
         chain = [number, chain]
     chain[0] = chain
     assert holds(capture(lambda: chain))
+
+
+def test_no_two_of_our_functions_share_a_key():
+    from cubelet import cuda
+
+    owners = (cb, cuda, cuda.atomic, cuda.libdevice, cuda.fp16)
+    members = (getattr(owner, name, None) for owner in owners for name in dir(owner))
+    functions = set(filter(inspect.isfunction, members))
+    assert len({capture(function).key for function in functions}) == len(functions) > 200
