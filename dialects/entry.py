@@ -21,7 +21,7 @@ DEFAULT_SUBCUBE_DIM = 32
 
 
 class EntryOp(irdl.IRDLOperation):
-    """`@name(parameters) cube_dim [x, y, z] (subcube_dim n)? unchecked? (names [...])? body`.
+    """`@name(...) cube_dim [x, y, z] (subcube_dim n)? lockstep? unchecked? (names [...])? body`.
 
     Errors name a parameter by `names`, which default to the names in the signature.
     """
@@ -30,6 +30,7 @@ class EntryOp(irdl.IRDLOperation):
     names = irdl.prop_def(ArrayAttr[StringAttr])
     cube_dim_attr = irdl.prop_def(DenseArrayBase[I64], prop_name="cube_dim")
     subcube_dim_attr = irdl.prop_def(IntegerAttr[I64], prop_name="subcube_dim")
+    lockstep = irdl.opt_prop_def(UnitAttr)
     unchecked = irdl.opt_prop_def(UnitAttr)
     body = irdl.region_def("single_block")
     traits = irdl.traits_def(IsolatedFromAbove(), SymbolOpInterface())
@@ -42,6 +43,7 @@ class EntryOp(irdl.IRDLOperation):
         cube_dim: tuple[int, int, int],
         subcube_dim: int = DEFAULT_SUBCUBE_DIM,
         checked: bool = True,
+        lockstep: bool = False,
     ) -> Self:
         """An entry point with an empty body."""
         block = Block(arg_types=[type for _, type in parameters])
@@ -49,7 +51,7 @@ class EntryOp(irdl.IRDLOperation):
             if label.isascii() and argument.is_valid_name(label):
                 argument.name_hint = label
         labels = [label for label, _ in parameters]
-        properties = _properties(name, labels, cube_dim, subcube_dim, checked)
+        properties = _properties(name, labels, cube_dim, subcube_dim, checked, lockstep)
         return cls.create(properties=properties, regions=[Region(block)])
 
     @property
@@ -75,6 +77,8 @@ class EntryOp(irdl.IRDLOperation):
             raise VerifyException(f"a cube has three dimensions and 1 to {MAX_CUBE_SIZE} units")
         if not 1 <= self.subcube_dim <= MAX_SUBCUBE_DIM:
             raise VerifyException(f"a subcube has 1 to {MAX_SUBCUBE_DIM} units")
+        if self.lockstep and math.prod(dims) != self.subcube_dim:
+            raise VerifyException("only a cube that is one subcube can run in lockstep")
         if len(self.names) != len(self.body.block.args):
             raise VerifyException("each parameter needs exactly one name")
         for name, argument in zip(self.parameter_names, self.body.block.args, strict=True):
@@ -94,6 +98,8 @@ class EntryOp(irdl.IRDLOperation):
         printer.print_string(f" cube_dim {list(self.cube_dim)}")
         if self.subcube_dim != DEFAULT_SUBCUBE_DIM:
             printer.print_string(f" subcube_dim {self.subcube_dim}")
+        if self.lockstep:
+            printer.print_string(" lockstep")
         if self.unchecked:
             printer.print_string(" unchecked")
         if self.parameter_names != [argument.name_hint for argument in arguments]:
@@ -113,6 +119,7 @@ class EntryOp(irdl.IRDLOperation):
         subcube_dim = DEFAULT_SUBCUBE_DIM
         if parser.parse_optional_keyword("subcube_dim"):
             subcube_dim = _parse_small_integer(parser)
+        lockstep = bool(parser.parse_optional_keyword("lockstep"))
         checked = not parser.parse_optional_keyword("unchecked")
         if parser.parse_optional_keyword("names"):
             labels = parser.parse_comma_separated_list(
@@ -121,7 +128,7 @@ class EntryOp(irdl.IRDLOperation):
         attributes = parser.parse_optional_attr_dict_with_keyword()
         return cls.create(
             properties=_properties(
-                name, labels, (*dims, *[1] * (3 - len(dims))), subcube_dim, checked
+                name, labels, (*dims, *[1] * (3 - len(dims))), subcube_dim, checked, lockstep
             ),
             attributes=attributes.data if attributes else {},
             regions=[parser.parse_region(arguments)],
@@ -142,12 +149,18 @@ def parse_integers(parser: Parser) -> tuple[int, ...]:
 
 
 def _properties(
-    name: str, labels: Sequence[str], cube_dim: tuple[int, ...], subcube_dim: int, checked: bool
+    name: str,
+    labels: Sequence[str],
+    cube_dim: tuple[int, ...],
+    subcube_dim: int,
+    checked: bool,
+    lockstep: bool,
 ) -> dict[str, Attribute]:
     return {
         "sym_name": string(name),
         "names": ArrayAttr(map(string, labels)),
         "cube_dim": integers(cube_dim),
         "subcube_dim": integer(subcube_dim),
+        **({"lockstep": UnitAttr()} if lockstep else {}),
         **({} if checked else {"unchecked": UnitAttr()}),
     }

@@ -35,7 +35,7 @@ ONNX = {
     "distances": """
         one = Constant<value_ints=[1]>()  two = Constant<value_ints=[2]>()  p = Unsqueeze(x0, one)
         d = Sub(p, x1)  y = ReduceL2<keepdims=0>(d, two)""",
-    "normalize": "y = LpNormalization<axis=1>(x0)",
+    "normalize": "axes = Constant<value_ints=[1]>()  n = ReduceL2(x0, axes)  y = Div(x0, n)",
     "grey": """
         wide = Cast<to=6>(x0)  weights = Constant<value=int32[3]{77, 150, 29}>()
         s = MatMul(wide, weights)  d = Constant<value=int32{256}>()  q = Div(s, d)

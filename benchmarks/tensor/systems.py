@@ -10,6 +10,7 @@ import sys
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import mkdtemp
 from time import perf_counter
 
 import numpy as np
@@ -22,6 +23,8 @@ from benchmarks.tensor.bounds import BOUNDS
 def cubelet(row, inputs):
     import cubelet as cb
 
+    # Like the peers that compile, it should not reuse what it made for another size.
+    os.environ["CUBELET_CACHE_DIR"] = mkdtemp(dir=_state["scratch"])
     return partial(cb.jit(row.program), *inputs)
 
 
@@ -124,6 +127,7 @@ _state = {}
 def start(name, peers_cache, scratch):
     """Peers keep what they compile from run to run. Cubelet's first calls are timed, so not it."""
     _state["cache"] = cache = Path(peers_cache, name)
+    _state["scratch"] = scratch
     cache.mkdir(parents=True, exist_ok=True)
     os.environ.update(NUMBA_CACHE_DIR=str(cache), TORCHINDUCTOR_CACHE_DIR=str(cache))
     os.environ["CUBELET_CACHE_DIR"] = str(Path(scratch, name))

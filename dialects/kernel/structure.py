@@ -25,6 +25,10 @@ class FuncOp(EntryOp):
     The parameters are scalars and global arrays, which may overlap. A cube has 1 to 1,024 units in
     up to three dimensions. `unchecked` drops the checks of indices.
 
+    A `lockstep` cube is one subcube, in which all active units finish an op before any begins the
+    next. So they see each other's writes without a barrier, and are the lanes of one vector. The
+    sanitizer looks for no races in such a kernel.
+
     kernel.func @fill(%y: !variable.array<?xf32, output>, %v: f32) cube_dim [256] {
       kernel.return
     }

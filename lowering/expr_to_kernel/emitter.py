@@ -52,9 +52,7 @@ class Emitter(FoldingBuilder):
         return self.pure(variable.POSITIONS["unit_pos", 0], (), ir_type(I64))
 
     def meet(self) -> None:
-        """Order the accesses of all lanes. The cube is one subcube, so it needs no barrier."""
-        if self.lanes > 1:
-            self.value(variable.SubcubeBallotOp, (self.constant(True, BOOL),), ir_type(U64))
+        """The lanes run in lockstep, so their accesses are in order already."""
 
     def atom(self, atom: Atom) -> SSAValue:
         if atom.function:
@@ -192,9 +190,11 @@ class Emitter(FoldingBuilder):
             with self.define(span.name, self.dim(span.start)):
                 yield
             return
-        with self.loop(self.dim(span.start), self.dim(span.stop), self.dim(step)) as counter:
-            with self.define(span.name, counter):
-                yield
+        with (
+            self.loop(self.dim(span.start), self.dim(span.stop), self.dim(step)) as counter,
+            self.define(span.name, counter),
+        ):
+            yield
 
     @contextmanager
     def spread(self, span: Span) -> Generator[None]:
@@ -205,13 +205,17 @@ class Emitter(FoldingBuilder):
             with self.define(span.name, start):
                 yield
         elif isinstance(length, int) and length % self.lanes == 0:
-            with self.count(Span(f"{span.name}.", 0, length), self.lanes):
-                with self.define(span.name, self.compute("add", self.axes[f"{span.name}."], start)):
-                    yield
+            with (
+                self.count(Span(f"{span.name}.", 0, length), self.lanes),
+                self.define(span.name, self.compute("add", self.axes[f"{span.name}."], start)),
+            ):
+                yield
         else:
-            with self.loop(start, self.dim(span.stop), self.constant(self.lanes)) as counter:
-                with self.define(span.name, counter):
-                    yield
+            with (
+                self.loop(start, self.dim(span.stop), self.constant(self.lanes)) as counter,
+                self.define(span.name, counter),
+            ):
+                yield
 
     @contextmanager
     def nest(

@@ -77,7 +77,9 @@ class _KernelBuilder:
             self.tiling = choose_tiling(self.plan, lanes, target, estimate)
         self.is_transpose = is_transpose(self.plan, estimate)
         cube_dim = (SIDE, SIDE, 1) if self.is_transpose else (lanes, 1, 1)
-        self.op = kernel.FuncOp.declare(name, (), cube_dim, cube_dim[0], checked=False)
+        self.op = kernel.FuncOp.declare(
+            name, (), cube_dim, cube_dim[0], checked=False, lockstep=not self.is_transpose
+        )
         self.op.location = group.location
         self.names: list[str] = []
         self.integers: list[Dim] = []
@@ -166,7 +168,6 @@ class _KernelBuilder:
                 frame.prefetched = self.to_prefetch(stage)
                 with emit.scope():
                     self.emit_stage(stage)
-                emit.meet()
         return count_x, count_y, count_z
 
     def place_scratch(self) -> None:

@@ -92,7 +92,9 @@ class Vectorizer(Rebuilder[LaneValue]):
             self.lanes, self.positions = lanes, positions
             self.visit_all(op.body.block)
 
-        if any(isinstance(inner, variable.SubcubeOp) for inner in nested_ops(op)):
+        if function.lockstep or any(
+            isinstance(inner, variable.SubcubeOp) for inner in nested_ops(op)
+        ):
             blocks.over_subcubes(self.builder, op, function.cube_dim, function.subcube_dim, body)
         else:
             blocks.over_box(self.builder, op, function.cube_dim, body)

@@ -15,6 +15,7 @@ from cubelet.dialects import kernel, variable
 from cubelet.dialects.attributes import integers
 from cubelet.dialects.elementwise import ElementwiseOp
 from cubelet.dialects.types import item_of
+from cubelet.dialects.variable.storage import enclosing_entry
 from cubelet.passes.remarks import remark
 from cubelet.passes.structure import Loop, kernels, nested_ops
 from cubelet.passes.variable.strides import Strides, UnitStrides
@@ -95,6 +96,8 @@ def choose_lanes(piece: kernel.UnitsOp, target: Target) -> tuple[int, int, int]:
     extents = [_power_at_least(len(axis)) for axis in piece.box]
     if math.prod(extents) == 1:
         return 1, 1, 1
+    if enclosing_entry(piece).lockstep:
+        return extents[0], extents[1], extents[2]
     survey = _Survey(piece)
     has_subcubes = any(isinstance(op, variable.SubcubeOp) for op in survey.ops)
     if not has_subcubes and (reason := survey.reason_for_scalar()):

@@ -227,7 +227,7 @@ class PeelInteriorPass(ModulePass):
     Where they hold for all its units, the cube runs a copy of the piece without them. The piece
     itself serves the edge of the grid, with narrower vectors, or is scalar if only a fault can
     lead to it. Pieces that mostly compute are left alone, as the vectorizer's own test for each
-    vector is lost in their work.
+    vector is lost in their work. So are `lockstep` kernels, whose vectors cannot narrow.
 
     Needs: `kernel.units` pieces with `lanes`, simplified. Leaves: constant conditions.
     """
@@ -235,7 +235,7 @@ class PeelInteriorPass(ModulePass):
     name = "kernel-peel-interior"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in kernels(op):
+        for function in (each for each in kernels(op) if not each.lockstep):
             pieces = [inner for inner in nested_ops(function) if isinstance(inner, kernel.UnitsOp)]
             if sum(map(_peel, pieces)):
                 remove_dead_code(function)

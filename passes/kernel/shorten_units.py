@@ -12,6 +12,7 @@ from xdsl.passes import ModulePass
 
 from cubelet.dialects import kernel, variable
 from cubelet.dialects.builder import Builder
+from cubelet.dialects.variable.storage import enclosing_entry
 from cubelet.passes.dead_code import remove_dead_code
 from cubelet.passes.static_ranges import box_ranges
 from cubelet.passes.structure import body_ops, erase, is_pure, kernels, nested_ops
@@ -74,7 +75,7 @@ def _boxes_for(piece: kernel.UnitsOp) -> list[Box]:
                 return [narrowed] if narrowed else []
     if len(box[0]) <= GRAIN or len(ops) > MAX_COPIED_OPS:
         return [box]
-    if any(isinstance(op, variable.SubcubeOp) for op in ops):
+    if enclosing_entry(piece).lockstep or any(isinstance(op, variable.SubcubeOp) for op in ops):
         return [box]
     return _cut(box, [op.operands[0] for op in effects if isinstance(op, scf.IfOp)])
 

@@ -38,7 +38,7 @@ def _instrument(entry: kernel.FuncOp, granule: int | None) -> None:
     origins = flatten(entry)
     barriers = barriers_in(ops := nested_ops(entry))
     accesses = find_accesses(ops, origins, find_intervals(entry, barriers), granule)
-    racing = [access for access in accesses if may_race(access)]
+    racing = [access for access in accesses if may_race(access) and not entry.lockstep]
     may_diverge = bool(barriers) and entry.cube_size > 1 and not cubes_converge(entry, barriers)
     top = Prologue(entry)
 

@@ -1,7 +1,7 @@
 // RUN: cubelet-opt %s --split-input-file --verify-diagnostics -p 'lower-to-kernel{cpu=x86-64-v3}' | filecheck %s
 
 // Two equal groups are one kernel, whose cube is a subcube of two vectors.
-// CHECK:      kernel.func @[[KERNEL:matmul.0]]({{.*}}) cube_dim [16, 1, 1] subcube_dim 16 unchecked
+// CHECK:      kernel.func @[[KERNEL:matmul.0]]({{.*}}) cube_dim [16, 1, 1] subcube_dim 16 lockstep unchecked
 // CHECK:        variable.matrix : !variable.matrix<accumulator, 6x16x1xf32, row_major>
 // CHECK:        kernel.loop
 // CHECK:          variable.matrix_execute

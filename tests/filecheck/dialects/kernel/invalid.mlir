@@ -8,6 +8,13 @@ func.func @f(%x: f32) {
 
 // -----
 
+// expected-error @below {{only a cube that is one subcube can run in lockstep}}
+kernel.func @k() cube_dim [64] lockstep {
+  kernel.return
+}
+
+// -----
+
 func.func @f(%x: f32) {
   // expected-error @below {{kernel.where has no function 'add'}}
   %r = "kernel.where"(%x, %x) <{function = #kernel<keyword add>}> : (f32, f32) -> f32

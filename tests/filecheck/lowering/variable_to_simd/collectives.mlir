@@ -50,3 +50,15 @@ kernel.func @items(%y: !ints) cube_dim [4] {
   }
   kernel.return
 }
+
+// The units of a lockstep cube are one block, whatever lanes the piece asks for.
+// CHECK-LABEL: simd.func @lockstep
+// CHECK-NOT:     scf.while
+// CHECK:         simd.store {{.*}}vector<64xi32>
+kernel.func @lockstep(%y: !ints, %v: i32) cube_dim [64] subcube_dim 64 lockstep {
+  kernel.units [0, 0, 0] to [64, 1, 1] lanes [8, 1, 1] {
+    %t = variable.unit_pos_x
+    variable.write %y[%t] flat, %v : !ints, i32
+  }
+  kernel.return
+}

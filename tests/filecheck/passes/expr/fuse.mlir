@@ -6,7 +6,7 @@
 
 // CHECK-LABEL: @rows_fuse
 // CHECK-NEXT: expr.group rows n (
-// CHECK-NEXT:   reduce({{.*}} place = "cube"}
+// CHECK-NEXT:   reduce({{.*}} place = "cube"
 // CHECK-NEXT:   view(
 // CHECK-NEXT:   div({{.*}}cut = "it is a result", place = "memory"}
 // CHECK-NEXT:   expr.yield
@@ -38,7 +38,7 @@ ssa.func @columns_do_not(%x: !ssa.tensor<f32[500, 400]>) {
 // CHECK:      expr.group ahead
 // CHECK:      expr.group rows 40 (
 // CHECK:        pack({{.*}} cost 1200{{$}}
-// CHECK:        matmul({{.*}} place = "cube"}
+// CHECK:        matmul({{.*}} place = "cube"
 // CHECK-NEXT:   tanh({{.*}} place = "memory"}
 ssa.func @a_product_takes_an_epilogue(%x: !ssa.tensor<f32[40, 30]>) {
   %w = ssa.load_constant @w : !ssa.tensor<f32[30, 64]>
@@ -48,7 +48,7 @@ ssa.func @a_product_takes_an_epilogue(%x: !ssa.tensor<f32[40, 30]>) {
 }
 
 // CHECK-LABEL: @a_barrier_cuts_but_keeps_the_order_of_axes
-// CHECK:      neg({{.*}}cut = "a barrier or the end of a block follows it", order = [1, 0], place = "memory"}
+// CHECK:      neg({{.*}}cut = "a barrier or the end of a block follows it", into = 0, order = [1, 0], place = "memory"}
 // CHECK:      ssa.barrier
 // CHECK-NEXT: expr.group
 ssa.func @a_barrier_cuts_but_keeps_the_order_of_axes(%x: !ssa.tensor<f32[30, 40]>) {
