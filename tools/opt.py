@@ -25,9 +25,11 @@ from cubelet.dialects.locations import source_of
 from cubelet.dialects.verify import verify
 from cubelet.lowering import debugging, pipeline
 from cubelet.passes.remarks import collect_remarks
+from cubelet.runtime.loading import is_model
 from cubelet.tools import pipelines
 from cubelet.tools.diagnostics import Diagnostic, exit_status, unmet_expectations
-from cubelet.tools.options import add_input_arguments, read_input
+from cubelet.tools.models import model_text
+from cubelet.tools.options import add_input_arguments, add_size_argument, read_input
 from cubelet.tools.targets import TARGETS
 from cubelet.tools.universe import UNIVERSE
 
@@ -63,11 +65,12 @@ class CubeletOptMain(xDSLOptMain):
         arg_parser.prog = "cubelet-opt"
         arg_parser.set_defaults(frontend=None, disable_verify=False, syntax_highlight=False)
         add = arg_parser.add_argument
-        add("input_file", nargs="?", default="-", help="an .mlir file; default: standard input")
+        add("input_file", nargs="?", default="-", help="an .mlir or .onnx file; default: stdin")
         add("-o", "--output-file", help="default: standard output")
         add("-p", "--passes", default="", help="such as 'dce,lower-to-simd{cpu=x86-64-v3}'")
         add("-t", "--target", default="mlir", help="mlir, llvm, asm or dot, with any {options}")
         add("-v", "--version", action=VersionAction, version_format=self.version_format)
+        add_size_argument(arg_parser, "fix a dimension of a model")
         flags = {
             "--list-passes": "list the passes with their options, and stop",
             "--split-input-file": "treat the parts between '// -----' lines as separate inputs",
@@ -110,7 +113,7 @@ class CubeletOptMain(xDSLOptMain):
         if self.args.list_passes:
             self.list_passes()
             return 0
-        text, name = read_input(self.args.input_file)
+        text, name = self.read()
         if self.args.run_reproducer:
             self.read_reproducer(text, name)
         outputs, failed = [], False
@@ -127,6 +130,14 @@ class CubeletOptMain(xDSLOptMain):
         elif not failed:
             Path(self.args.output_file).write_text("// -----\n".join(outputs), encoding="utf-8")
         return int(failed)
+
+    def read(self) -> tuple[str, str]:
+        """The input as IR, and its name."""
+        if is_model(path := self.args.input_file):
+            return model_text(path, dict(self.args.size)), path
+        if self.args.size:
+            raise Error(f"--size is for ONNX models, but {path} is none")
+        return read_input(path)
 
     def list_passes(self) -> None:
         for name, load in self.available_passes.items():

@@ -27,6 +27,19 @@ def _grid(text: str) -> tuple[int, int, int]:
     return x, y, z
 
 
+def _size(text: str) -> tuple[str, int]:
+    name, _, number = text.rpartition("=")
+    if not number.isdecimal():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a name and a count, such as D=64")
+    return name, int(number)
+
+
+def add_size_argument(group: "argparse._ActionsContainer", meaning: str) -> None:
+    group.add_argument(
+        "--size", type=_size, action="append", default=[], metavar="NAME=N", help=meaning
+    )
+
+
 def add_input_arguments(group: "argparse._ActionsContainer") -> None:
     add = group.add_argument
     add("--entry", help="the kernel or function to run; default: the only one, or @main")

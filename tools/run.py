@@ -1,4 +1,4 @@
-"""`cubelet-run`: runs a kernel, a function or the steps of a graph, from an IR file of any level.
+"""`cubelet-run`: runs an ONNX model, or a kernel, a function or a graph from IR of any level.
 
 It prints the arrays that the program can write and the values that it returns, or saves them.
 """
@@ -13,16 +13,19 @@ import numpy as np
 
 from cubelet.core.errors import Error
 from cubelet.core.precision import PRECISIONS
-from cubelet.runtime.loading import Loaded, load_bytes
+from cubelet.runtime.loading import Loaded, is_model, load_bytes
 from cubelet.runtime.settings import Settings
 from cubelet.tools import values
 from cubelet.tools.diagnostics import exit_status
-from cubelet.tools.options import add_input_arguments, read_input
+from cubelet.tools.models import run_model
+from cubelet.tools.options import add_input_arguments, add_size_argument, read_input
 from cubelet.tools.run_graph import add_graph_arguments, refuse_graph_options, run_steps
 
 
 def _outputs(options: argparse.Namespace) -> Iterable[dict[str, Any]]:
     """Those of the one call, or of each step of a graph."""
+    if is_model(options.file):
+        return [run_model(options)]
     text, name = read_input(options.file)
     settings = Settings("", options.sanitize, options.interpret, precision=options.precision)
     sizes = dict(options.size)
@@ -30,12 +33,7 @@ def _outputs(options: argparse.Namespace) -> Iterable[dict[str, Any]]:
     if not isinstance(program, Loaded):
         return run_steps(program, options)
     refuse_graph_options(options)
-    rng = np.random.default_rng(options.seed)
-    given = values.assign(entry := program.entry, options.inputs)
-    if missing := [name for name, _ in entry.parameters if name not in given]:
-        example = f"Give each as NAME=VALUE, such as {missing[0]}=[1,2,3] or {missing[0]}=zeros:8."
-        raise Error(f"{entry.name} needs a value for {', '.join(missing)}", remedy=example)
-    arguments = [values.read_value(each, given[each.name], rng) for each in entry.parameters]
+    arguments = values.read_arguments(entry := program.entry, options.inputs, options.seed)
     call = program[options.count, None, options.shared_bytes] if entry.cube_dim else program
     return [values.outcome(entry, arguments, call(*arguments))]
 
@@ -65,7 +63,7 @@ def _run(options: argparse.Namespace) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="cubelet-run", description=__doc__)
-    parser.add_argument("file", help="an .mlir file, or - for standard input")
+    parser.add_argument("file", help="an .mlir or .onnx file, or - for standard input")
     parser.add_argument(
         "inputs",
         nargs="*",
@@ -77,6 +75,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--interpret", action="store_true", help="use the reference interpreter")
     parser.add_argument("--sanitize", action="store_true", help="look for races and the like")
     parser.add_argument("--precision", choices=PRECISIONS, default="f32", help="of matrix products")
+    add_size_argument(parser, "fix a graph's size, or a model's dimension")
     add_graph_arguments(parser)
     options = parser.parse_intermixed_args(arguments)
     return exit_status(lambda: _run(options))

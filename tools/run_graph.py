@@ -16,13 +16,6 @@ if TYPE_CHECKING:
     from cubelet.frontends.graph.program import GraphProgram
 
 
-def _size(text: str) -> tuple[str, int]:
-    name, _, number = text.partition("=")
-    if not number.isdecimal():
-        raise argparse.ArgumentTypeError(f"'{text}' is not a name and a count, such as D=64")
-    return name, int(number)
-
-
 def _count(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 up")
@@ -35,7 +28,6 @@ def add_graph_arguments(parser: argparse.ArgumentParser) -> None:
     ).add_argument
     add("--steps", type=_count, default=1, metavar="N", help="how many steps to run")
     add("--weights", metavar="FILE", help="a .safetensors, .npz or .oinf file")
-    add("--size", type=_size, action="append", default=[], metavar="NAME=N", help="a size's value")
     add("--load-state", metavar="FILE", help="start from this persistent state")
     add("--save-state", metavar="FILE", help="save the persistent state after the last step")
     add(
@@ -46,9 +38,9 @@ def add_graph_arguments(parser: argparse.ArgumentParser) -> None:
     add("--trace", metavar="FILE", help="write the time of each node, for Perfetto")
 
 
-def refuse_graph_options(options: argparse.Namespace) -> None:
+def refuse_graph_options(options: argparse.Namespace, allowed: str = "") -> None:
     for name in ("weights", "size", "load_state", "save_state", "show_state", "trace"):
-        if getattr(options, name) or options.steps > 1:
+        if name != allowed and (getattr(options, name) or options.steps > 1):
             flag = name.replace("_", "-") if getattr(options, name) else "steps"
             raise Error(f"--{flag} is for graphs, but {options.file} holds none")
 

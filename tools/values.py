@@ -46,6 +46,15 @@ def assign(entry: Entry, words: Sequence[str]) -> dict[str, str]:
     return given | dict(zip(free, bare, strict=False))
 
 
+def read_arguments(entry: Entry, words: Sequence[str], seed: int) -> list[Any]:
+    """A value for each parameter."""
+    given, rng = assign(entry, words), np.random.default_rng(seed)
+    if missing := [name for name, _ in entry.parameters if name not in given]:
+        example = f"Give each as NAME=VALUE, such as {missing[0]}=[1,2,3] or {missing[0]}=zeros:8."
+        raise Error(f"{entry.name} needs a value for {', '.join(missing)}", remedy=example)
+    return [read_value(each, given[each.name], rng) for each in entry.parameters]
+
+
 def read_value(parameter: Parameter, text: str, rng: np.random.Generator) -> Any:
     dtype, shape = dtype_and_shape(parameter.type)
     try:

@@ -9,14 +9,10 @@ the row's inputs and result have, or that does its multiply-adds in registers, w
 
 import argparse
 import json
-import os
-import signal
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, closing
-from multiprocessing import get_context
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -25,6 +21,7 @@ from benchmarks.kernels import machine
 from benchmarks.kernels.__main__ import show_time
 from benchmarks.tensor import further, programs, systems
 from benchmarks.tensor.bounds import BOUNDS
+from benchmarks.workers import Worker, race
 
 SUITES = {"main": programs.ROWS, "further": further.ROWS}
 COLUMNS = {
@@ -36,24 +33,6 @@ COLUMNS = {
     "bound": 20,
     "first call": 10,
 }
-
-
-class Worker:
-    def __init__(self, name, peers_cache, scratch):
-        self.name = name
-        self.process = ProcessPoolExecutor(1, get_context("spawn"))
-        self.pid = self.process.submit(systems.start, name, peers_cache, scratch).result()
-
-    def call(self, function, *arguments):
-        os.kill(self.pid, signal.SIGCONT)
-        try:
-            return self.process.submit(function, *arguments).result()
-        finally:
-            os.kill(self.pid, signal.SIGSTOP)
-
-    def close(self):
-        os.kill(self.pid, signal.SIGCONT)
-        self.process.shutdown()
 
 
 def is_peer(name):
@@ -77,24 +56,10 @@ def prepare(workers, row, scratch):
     return first
 
 
-def sample(workers, options):
-    """The seconds of a call on each system."""
-    times, racing = {name: [] for name in workers}, list(workers)
-    for turn in range(options.rounds):
-        for name in racing:
-            seconds = options.seconds / options.rounds
-            times[name].append(workers[name].call(systems.sample, seconds, 3 if turn else 1))
-        best = min((median(times[name]) for name in racing if is_peer(name)), default=0)
-        # Some systems are slow to warm up, so the first round is judged leniently.
-        limit = best * (2 if turn else 4)
-        racing = [name for name in racing if not is_peer(name) or min(times[name]) <= limit]
-    return {name: median(each) for name, each in times.items() if each}
-
-
 def measure(workers, suite, row, scratch, options):
     """The row's record, as `--json` writes it. Times are in seconds."""
     first = prepare(workers, row, scratch)
-    times = sample({name: workers[name] for name in first}, options)
+    times = race({name: workers[name] for name in first}, is_peer, options.seconds, options.rounds)
     peers = {name: times[name] for name in sorted(filter(is_peer, times), key=times.get)}
     peer = next(iter(peers), None)
     bound = max(BOUNDS.keys() & times.keys(), key=times.get, default=None)
@@ -170,7 +135,7 @@ def main():
     with ExitStack() as stack:
         scratch = stack.enter_context(TemporaryDirectory())
         workers = {
-            name: stack.enter_context(closing(Worker(name, options.cache, scratch)))
+            name: stack.enter_context(closing(Worker(systems.start, name, options.cache, scratch)))
             for name in ("cubelet", *options.peers, *BOUNDS)
         }
         print(machine.describe(), end="\n\n")

@@ -18,6 +18,7 @@ import numpy as np
 from benchmarks.kernels.systems import aligned_copy
 from benchmarks.tensor import forms
 from benchmarks.tensor.bounds import BOUNDS
+from benchmarks.workers import keep
 
 
 def cubelet(row, inputs):
@@ -144,11 +145,12 @@ def _import_compiler():
 
 def prepare(name, row, input_paths, expected_path):
     """The seconds up to the first result, or None if the system has no form of the program."""
-    _state["call"], expected = None, np.load(expected_path, "r")
+    keep(None)
+    expected = np.load(expected_path, "r")
     inputs = [np.load(path, "r") for path in input_paths]
     if name in BOUNDS:
-        _state["call"] = BOUNDS[name](row, [*inputs, expected])
-        return _state["call"] and 0.0
+        keep(call := BOUNDS[name](row, [*inputs, expected]))
+        return call and 0.0
     inputs = [aligned_copy(x) for x in inputs]
     begin = perf_counter()
     try:
@@ -160,7 +162,7 @@ def prepare(name, row, input_paths, expected_path):
     seconds = perf_counter() - begin
     if not _is_right(np.asarray(result).reshape(-1), expected.reshape(-1), inputs[0].dtype):
         raise RuntimeError("wrong result")
-    _state["call"] = call
+    keep(call)
     return seconds
 
 
@@ -174,15 +176,3 @@ def _is_right(got, expected, input_dtype):
     allowed = (2e-5 if input_dtype == np.float32 else 1e-12) * np.abs(expected[:100_000]).max()
     pieces = (slice(i, i + 65536) for i in range(0, got.size, 65536))
     return all(np.abs(got[piece] - expected[piece]).max() <= allowed for piece in pieces)
-
-
-def sample(seconds, least_calls):
-    """The median time of a call, after one that wakes the threads."""
-    call, times = _state["call"], []
-    call()
-    end = perf_counter() + seconds
-    while len(times) < least_calls or perf_counter() < end:
-        begin = perf_counter()
-        call()
-        times.append(perf_counter() - begin)
-    return float(np.median(times))

@@ -43,13 +43,18 @@ def load(
 
     It gives a `Loaded`; or for a graph, which may also be OpenInfer's JSON, a `GraphProgram`.
     """
-    name = os.fspath(path)
+    if is_model(name := os.fspath(path)):
+        raise ArgumentError(f"{name} is an ONNX model", remedy="Use cubelet.onnx.Session for it.")
     try:
         data = Path(name).read_bytes()
     except OSError as error:
         raise Error(f"cannot read {name}: {error.strerror}") from None
     settings = Settings(cpu, sanitize, interpret, precision=precision)
     return load_bytes(data, name, entry, settings, weights, sizes)
+
+
+def is_model(path: str) -> bool:
+    return path.lower().endswith(".onnx")
 
 
 def load_bytes(
