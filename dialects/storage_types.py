@@ -9,7 +9,7 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
-from cubelet.core.arrays import ArraySpec, Layout, Space
+from cubelet.core.arrays import MAX_RANK, ArraySpec, Layout, Space
 from cubelet.core.dtypes import DType
 from cubelet.dialects.types import Item, find_item, ir_type
 
@@ -37,6 +37,8 @@ class ArrayType(Data[ArraySpec], TypeAttribute):
     def parse_parameter(cls, parser: AttrParser) -> ArraySpec:
         with parser.in_angle_brackets():
             extents, element = parser.parse_ranked_shape()
+            if len(extents) > MAX_RANK:
+                parser.raise_error(f"an array has at most {MAX_RANK} axes, not {len(extents)}")
             dtype, width = _parse_item(parser, element)
             parser.parse_punctuation(",")
             space = cast(Space, parser.parse_keyword_in(get_args(Space)))

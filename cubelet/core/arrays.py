@@ -4,6 +4,9 @@ from typing import Literal, NamedTuple
 
 from cubelet.core.dtypes import DType
 
+MAX_RANK = 64
+"""As in NumPy."""
+
 Space = Literal["input", "output", "shared", "local"]
 """Global and read-only; global and writable; one for each cube; one for each unit."""
 

@@ -10,11 +10,10 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
 from cubelet.core import dims
+from cubelet.core.arrays import MAX_RANK
 from cubelet.core.dims import Dim, Shape
 from cubelet.core.dtypes import DType
 from cubelet.dialects.types import find_item, ir_type
-
-MAX_RANK = 64
 
 
 class TensorSpec(NamedTuple):

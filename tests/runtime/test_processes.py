@@ -4,6 +4,7 @@ import pathlib
 import pickle
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -142,3 +143,20 @@ def test_importable_kernels_go_by_name_and_faults_keep_their_place():
         importable[1, 1](np.zeros(1))
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (type(copy), str(copy), copy.cube) == (caught.type, str(caught.value), (0, 0, 0))
+
+
+@pytest.mark.parametrize("are_others_first", [True, False])
+def test_beside_numba_and_torch(script, are_others_first):
+    if not (find_spec("numba") and find_spec("torch")):
+        pytest.skip("numba or torch is not installed")
+    others = """
+    import numba, torch
+
+    print(numba.njit(parallel=True)(lambda x: x.sum())(np.arange(1000)))
+    x = torch.zeros(1, dtype=torch.int64)
+    add_positions[1000, 1](x, torch.zeros(1000))
+    print(int(x))
+    """
+    ours = "\n    print(total(add_positions[1000, 1]))\n"
+    source = others + ours if are_others_first else ours + others
+    assert script(SUM + source).split() == ["499500"] * 3

@@ -48,6 +48,8 @@ class Emitter(Builder):
         self.entry, self.rules, self.checked = entry, rules, checked
         self.cube_dim, self.subcube_dim = cube_dim, subcube_dim
         self.rank = 0
+        self.steps = 0
+        """The nodes of Python's syntax that have been translated."""
         self.parameters: list[Storage] = []
         self.captured: dict[int, tuple[np.ndarray[Any, Any], Array]] = {}
         self.compounds: dict[int, tuple[object, tuple[Any, ...]]] = {}

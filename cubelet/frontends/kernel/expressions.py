@@ -27,6 +27,8 @@ from cubelet.frontends.kernel.values import (
     is_number,
 )
 
+MAX_STEPS = 100_000
+
 FUNCTIONS: dict[type, str] = {
     ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "div", ast.FloorDiv: "floor_div",
     ast.Mod: "floor_mod", ast.Pow: "pow", ast.LShift: "shl", ast.RShift: "shr",
@@ -81,6 +83,12 @@ class ExpressionReader(Flow, ABC):
         if (method := getattr(self, f"visit_{type(node).__name__}", None)) is None:
             what, remedy = _REFUSALS.get(type(node), (f"use {type(node).__name__} syntax", None))
             raise self.locate(node).error(f"a kernel cannot {what}", remedy)
+        self.emitter.steps += 1
+        if self.emitter.steps > MAX_STEPS:
+            raise self.locate(node).error(
+                f"inlined and unrolled, the kernel has over {MAX_STEPS:,} expressions",
+                "Use loops over ranges, and keep tables in NumPy arrays.",
+            )
         return method(node)
 
     def evaluate(self, node: ast.expr) -> Value:

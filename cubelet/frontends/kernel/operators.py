@@ -51,7 +51,7 @@ OPERATORS: dict[str, tuple[str, Callable[..., Any]]] = {
 }
 """Each operator's symbol and meaning in Python, by its row in the scalar table."""
 
-_MAX_FOLDED_EXPONENT = 4096
+_MAX_FOLDED_BITS = 1 << 16
 
 
 def at_compile_time(
@@ -73,8 +73,6 @@ def _is_python_number(value: Value) -> bool:
 def _fold(function: str, *operands: Value) -> Value | None:
     """Python's own result, with its unbounded integers, unless Python would raise."""
     if not all(map(_is_python_number, operands)):
-        return None
-    if function in ("pow", "shl") and operands[1] > _MAX_FOLDED_EXPONENT:
         return None
     with suppress(ArithmeticError, ValueError, TypeError):
         result = OPERATORS[function][1](*operands)
@@ -110,6 +108,10 @@ def unary(emitter: Emitter, function: str, x: Value) -> Value:
 def binary(emitter: Emitter, function: str, x: Value, y: Value) -> Value:
     if not (is_number(x) and is_number(y)):
         return _binary_on_others(emitter, function, x, y)
+    if function in ("pow", "shl") and isinstance(x, int) and isinstance(y, int):
+        bits = x.bit_length() + y if function == "shl" else x.bit_length() * y
+        if bits > _MAX_FOLDED_BITS and abs(x) > (function == "pow"):
+            raise emitter.error(f"this integer would have over {_MAX_FOLDED_BITS:,} bits")
     if (folded := _fold(function, x, y)) is not None:
         return folded
     types = emitter.types_of(x, y)

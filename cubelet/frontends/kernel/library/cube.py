@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from xdsl.utils.exceptions import VerifyException
 
-from cubelet.core.arrays import ArraySpec
+from cubelet.core.arrays import MAX_RANK, ArraySpec
 from cubelet.core.dtypes import BOOL, I64, U64
 from cubelet.core.scalar_ops import SCALAR_OPS
 from cubelet.dialects import kernel, variable
@@ -45,6 +45,8 @@ def _allocate(
     extents: tuple[int | None, ...] = (None,)
     if shape is not None:
         given = shape if isinstance(shape, tuple) else (shape,)
+        if len(given) > MAX_RANK:
+            raise emitter.error(f"an array has at most {MAX_RANK} axes, not {len(given)}")
         extents = tuple(emitter.known_integer(x, f"the shape of a {space} array") for x in given)
         if any(extent < 0 for extent in given):
             raise emitter.error(f"an array cannot have the shape {extents}")

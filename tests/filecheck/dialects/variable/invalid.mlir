@@ -390,3 +390,8 @@ func.func @f() {
   %r = variable.unit_pos
   func.return
 }
+
+// -----
+
+// expected-error @below {{an array has at most 64 axes, not 65}}
+func.func private @f(!variable.array<1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1xf32, input>)
