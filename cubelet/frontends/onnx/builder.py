@@ -40,6 +40,8 @@ class ModelBuilder(ssa.Builder):
         self.assumptions: dict[Dim, None] = {}
         """Dimensions that the code takes not to be negative. It declines feeds where one is."""
         self._unified: set[frozenset[Dim]] = set()
+        self._bound: dict[Dim, SSAValue] = {}
+        self._trials: Sequence[ssa.FuncOp] = ()
 
     # Constants
 
@@ -101,34 +103,39 @@ class ModelBuilder(ssa.Builder):
     def bind(self, size: SSAValue, hint: str = "n") -> Dim:
         if (known := self.known.elements.get(size)) is not None and self.assume(known.item()):
             return known.item()
-        return super().bind(size, hint)
+        self._bound[dim := super().bind(size, hint)] = size
+        return dim
+
+    @property
+    def symbols(self) -> frozenset[str]:
+        """All that there are so far."""
+        return frozenset(self._symbols or ())
 
     def demand(self, what: str, *sources: SSAValue | Dim) -> NoReturn:
         """Start again with constants for the inputs and dimensions that `sources` depend on."""
-        symbols = set(dims.symbols_of(*(x for x in sources if not isinstance(x, SSAValue))))
-        pending = [x for x in sources if isinstance(x, SSAValue)]
-        seen, inputs, binds = set(pending), set[str](), ssa.symbol_definitions(self._outermost)
-        while pending or (bound := [name for name in symbols if name not in self.dimensions]):
-            if pending:
-                owner = (value := pending.pop()).owner
-            else:
-                symbols.remove(bound[0])  # pyright: ignore[reportPossiblyUnboundVariable]
-                owner = value = binds.get(bound[0])  # pyright: ignore
-            if isinstance(value, SSAValue) and owner is self._outermost.entry:
-                inputs.add(self._outermost.parameters[self._outermost.entry.args.index(value)].name)
-            elif isinstance(owner, Operation):
-                symbols |= ssa.symbols_used(owner)
-                pending += (operands := set(owner.operands) - seen)
-                seen |= operands
+        parameters = dict(zip(self._outermost.entry.args, self._outermost.parameters, strict=True))
+        inputs, names = set[ssa.Parameter](), set[str]()
+        pending, seen = list(sources), set[SSAValue | Dim]()
+        while pending:
+            if (source := pending.pop()) in seen or isinstance(source, int):
+                continue
+            seen.add(source)
+            if isinstance(source, Expression) and dims.name_of(source) is None:
+                pending += map(dims.symbol, source.symbols)
+            elif isinstance(source, Expression) and source.text in self.dimensions:
+                names.add(self.dimensions[source.text])
+            elif isinstance(source, Expression) and source in self._bound:
+                pending.append(self._bound[source])
+            elif source in parameters:
+                inputs.add(parameters[source])
+            elif isinstance(source, SSAValue) and isinstance(op := source.owner, Operation):
+                pending += [*op.operands, *map(dims.symbol, ssa.symbols_used(op))]
             else:
                 raise self.error(f"{what} cannot depend on a loop or a branch")
-        specs = {parameter.name: parameter.spec for parameter in self._outermost.parameters}
-        if not (inputs or symbols) or any(
-            dims.at_most(ssa.MAX_LITERAL_SIZE + 1, specs[name].size) for name in inputs
-        ):
+        is_large = any(dims.at_most(ssa.MAX_LITERAL_SIZE + 1, x.spec.size) for x in inputs)
+        if is_large or not (inputs or names):
             raise self.error(f"{what} must be a constant, or follow from shapes and small inputs")
-        names = frozenset(self.dimensions[symbol] for symbol in symbols)
-        raise Underdetermined(Needs(names, frozenset(inputs)))
+        raise Underdetermined(Needs(frozenset(names), frozenset(x.name for x in inputs)))
 
     def fixed(self, dim: Dim, what: str) -> int:
         return dim if isinstance(dim, int) else self.demand(what, dim)
@@ -194,13 +201,18 @@ class ModelBuilder(ssa.Builder):
             at.append(along(axis, len(shape), 0, step))
         return self.view(x, at, shape)
 
-    # Trials
+    # Code that may not run
 
     @property
     def _outermost(self) -> ssa.FuncOp:
         return self._trials[0] if self._trials else self.function
 
-    _trials: Sequence[ssa.FuncOp] = ()
+    @contextmanager
+    def conditionally(self) -> Generator[None]:
+        """Build code that may not run, so that its checks prove nothing afterwards."""
+        unified = set(self._unified)
+        yield
+        self._unified = unified
 
     @contextmanager
     def trial(self, specs: Sequence[ssa.TensorSpec]) -> Generator[Sequence[SSAValue]]:

@@ -17,10 +17,10 @@ from cubelet.core.errors import CompileError, SourceLocation
 from cubelet.dialects import ssa
 from cubelet.dialects.locations import location_attr, source_at
 from cubelet.dialects.ssa.parameters import parameters_attr
-from cubelet.frontends.onnx import schemas
+from cubelet.frontends.onnx import narrow, schemas
 from cubelet.frontends.onnx.builder import ModelBuilder
 from cubelet.frontends.onnx.interface import Array, Needs, Port, Underdetermined, Variation
-from cubelet.frontends.onnx.reading import Model, dtype_for, graphs_in
+from cubelet.frontends.onnx.reading import Model, graphs_in
 from cubelet.frontends.onnx.registry import Node, Row, Subgraph, Value
 from cubelet.frontends.onnx.tensor import Tensor
 from cubelet.passes.ssa.dce import DcePass
@@ -115,8 +115,9 @@ class Scope:
     depth: int = 0
 
     def constant(self, array: Array, name: str | None = None) -> Tensor:
-        dtype_for(helper.np_dtype_to_tensor_dtype(array.dtype))
-        return Tensor(self.b, self.b.array(array, name))
+        code = helper.np_dtype_to_tensor_dtype(array.dtype)
+        held = array.astype(narrow.carrier_for(code).numpy, copy=False)
+        return narrow.typed(Tensor(self.b, self.b.array(held, name)), code)
 
     def run(self, nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[Value]:
         if self.depth > _MAX_DEPTH:
@@ -173,9 +174,8 @@ class Scope:
             given = {name: (each, self) for name, each in known.defaults.items()} | given
             if known.row is None:
                 return self._call(known.body(resolved, types), inputs, given, is_standard=True)
-            return self._apply(
-                known.row, inputs, given, Node(self.b, known.opset, len(node.output))
-            )
+            context = Node(self.b, known.opset, len(node.output))
+            return known.with_types(inputs, self._apply(known.row, inputs, given, context))
         except CompileError as error:
             error.location = error.location or source_at(self.b.location)
             raise

@@ -19,6 +19,21 @@ from cubelet.frontends.onnx.source import Source
 DTYPES: dict[int, DType] = {
     helper.np_dtype_to_tensor_dtype(dtype.numpy): dtype for dtype in dtypes.DTYPES.values()
 }
+CARRIERS: dict[int, DType] = {
+    TensorProto.DataType.Value(name): dtype
+    for dtype, names in (
+        (dtypes.I8, ("INT4", "INT2")),
+        (dtypes.U8, ("UINT4", "UINT2")),
+        (
+            dtypes.F16,
+            ("FLOAT8E4M3FNUZ", "FLOAT8E5M2FNUZ", "FLOAT6E2M3", "FLOAT6E3M2", "FLOAT4E2M1"),
+        ),
+        (dtypes.F32, ("FLOAT8E8M0",)),
+    )
+    for name in names
+    if name in TensorProto.DataType.keys()  # noqa: SIM118
+}
+"""For each type that `ssa` lacks, one that holds all its values."""
 _TO_RAW_DATA = (7, 5, 9)
 """The numbers of the fields `graph`, `initializer` and `raw_data`."""
 _LENGTH_DELIMITED = 2

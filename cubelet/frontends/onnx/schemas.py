@@ -9,6 +9,7 @@ from onnx import FunctionProto, NodeProto, TypeProto, defs, helper
 
 from cubelet.core.errors import CompileError, SourceLocation
 from cubelet.frontends.onnx import operators as operators
+from cubelet.frontends.onnx.narrow import Narrow, code_of, typed
 from cubelet.frontends.onnx.reading import Model, graphs_in, type_name
 from cubelet.frontends.onnx.registry import CONVERTERS, NEWEST_OPSETS, OLDEST_OPSET, Value
 from cubelet.frontends.onnx.tensor import Tensor
@@ -40,8 +41,7 @@ def local_function(model: Model, node: NodeProto) -> FunctionProto | None:
 def type_of(value: Value) -> TypeProto:
     if isinstance(value, Tensor):
         shape = [extent if isinstance(extent, int) else extent.text for extent in value.shape]
-        code = helper.np_dtype_to_tensor_dtype(value.dtype.numpy)
-        return helper.make_tensor_type_proto(code, shape)
+        return helper.make_tensor_type_proto(code_of(value), shape)
     return TypeProto() if value is None else TypeProto(sequence_type=TypeProto.Sequence())
 
 
@@ -85,6 +85,19 @@ class Operator:
             if kinds.get(name, None if wanted.required else int(wanted.type)) != int(wanted.type):
                 raise CompileError(f"its attribute '{name}' must be given as {wanted.type.name}")
 
+    def with_types(self, inputs: Sequence[Value], results: Sequence[Value]) -> Sequence[Value]:
+        """Outputs that have the type of a narrow input are narrow too."""
+        outputs, results = self.schema.outputs, list(results)
+        for position, x in enumerate(inputs):
+            if isinstance(x, Narrow):
+                formal = self.inputs[min(position, len(self.inputs) - 1)]
+                if not formal.is_homogeneous:
+                    raise CompileError(f"it cannot carry tensors of the type {type_name(x.code)}")
+                for i, y in enumerate(results):
+                    is_alike = outputs[min(i, len(outputs) - 1)].type_str == formal.type_str
+                    results[i] = typed(y, x.code) if is_alike and isinstance(y, Tensor) else y
+        return results
+
     def body(self, node: NodeProto, types: Sequence[TypeProto]) -> FunctionProto:
         schema = self.schema
         fixed, dependent = (
@@ -111,10 +124,12 @@ class Operator:
 def lookup(domain: str, name: str, opset: int) -> Operator | None:
     """The operator, if it is supported."""
     newest = defs.C.schema_version_map().get(domain, (0, 0))[1]
-    is_in_range = (OLDEST_OPSET if not domain else 1) <= opset <= newest
-    if not is_in_range or not isinstance(name, str) or not defs.has(name, opset, domain):
+    if not 1 <= opset <= newest or not isinstance(name, str) or not defs.has(name, opset, domain):
         return None
     found = Operator(defs.get_schema(name, opset, domain), opset)
+    is_old = not domain and opset < OLDEST_OPSET
+    if is_old and found.schema.since_version != defs.get_schema(name, OLDEST_OPSET).since_version:
+        return None
     if found.schema.since_version > NEWEST_OPSETS.get(domain, 0):
         found.row = None
     return found if found.row or (found.has_body and name not in operators.RANDOM) else None

@@ -1,10 +1,11 @@
 """An `ssa` value with Python's operators, so that converters read like the formulas they state."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import EllipsisType
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from xdsl.ir import SSAValue
 
 from cubelet.core.dims import Dim, Shape
@@ -126,6 +127,19 @@ class Tensor:
     def run(self, axis: int, start: Dim, count: Dim, step: Dim = 1) -> "Tensor":
         return self.via(views.take_runs, {self.axis(axis): (start, count, step)})
 
+    def at(self, position: Dim) -> "Tensor":
+        return self.run(0, position, 1).reshape(*self.shape[1:])
+
+    def repeat(self, axis: int, count: Dim) -> "Tensor":
+        """With each element `count` times in a row along `axis`."""
+        before, extent, after = self.shape[:axis], self.shape[axis], self.shape[axis + 1 :]
+        spread = self.reshape(*before, extent, 1, *after)
+        repeated = spread.broadcast_to((*before, extent, count, *after))
+        return repeated.reshape(*before, extent * count, *after)
+
+    def look_up(self, table: ArrayLike) -> "Tensor":
+        return constant(self.b, table).take(self)
+
     def take(self, index: "Tensor", axis: int = 0) -> "Tensor":
         return self.via(indexing.take, index, self.axis(axis))
 
@@ -168,21 +182,48 @@ class Tensor:
         """The elements, which the compiled code cannot leave open."""
         return self.b.demand(what, self.value) if self.constant is None else self.constant
 
+    def made_by(self, function: str) -> "Application | None":
+        if isinstance(op := self.value.owner, ssa.ComputeOp) and op.function == function:
+            return Application(function, [Tensor(self.b, x) for x in op.inputs], op.parameters)
+        return None
+
+    def scalars(self) -> list["Tensor"]:
+        """The elements, of which there must be a fixed number. Constant ones come as such."""
+        if self.rank == 1 and (joined := self.made_by("concat")):
+            return [each for part in joined.operands for each in part.scalars()]
+        count, vector = self.b.fixed(self.spec.size, "the rank"), self.flatten()
+        return [vector.at(position) for position in range(count)]
+
     def entries(self) -> list[Entry]:
-        """The elements, of which there must be a fixed number."""
+        """As `scalars`, for integers."""
         if self.constant is not None:
             return [int(number) for number in self.constant.flat]
         if self.known is not None:
             return list(self.known.flat)
-        if isinstance(op := self.value.owner, ssa.ComputeOp):
-            is_cast = op.function == "cast" and self.dtype is I64
-            if is_cast or (op.function, self.rank) == ("concat", 1):
-                return [entry for x in op.inputs for entry in Tensor(self.b, x).entries()]
-        count, vector = self.b.fixed(self.spec.size, "the rank"), self.flatten()
-        return [vector[position].cast(I64) for position in range(count)]
+        if self.dtype is I64 and (cast := self.made_by("cast")) and cast.operand.dtype.is_integer:
+            return cast.operand.entries()
+        return [
+            x if x.known is None else x.known.item() for x in (y.cast(I64) for y in self.scalars())
+        ]
 
     def extents(self) -> Shape:
         return tuple(extent_of(entry) for entry in self.entries())
+
+
+class Application(NamedTuple):
+    """How a tensor was made."""
+
+    function: str
+    operands: list[Tensor]
+    parameters: Mapping[str, Any]
+
+    @property
+    def operand(self) -> Tensor:
+        return self.operands[0]
+
+
+def constant(b: ModelBuilder, array: ArrayLike) -> Tensor:
+    return Tensor(b, b.array(np.asarray(array)))
 
 
 def compute(b: ModelBuilder, function: str, *operands: Operand) -> Tensor:
@@ -216,7 +257,7 @@ def stack(parts: Sequence[Tensor], axis: int) -> Tensor:
 
 def vector(b: ModelBuilder, entries: Sequence[Entry]) -> Tensor:
     if all(isinstance(entry, int) for entry in entries):
-        return Tensor(b, b.constant(np.array(entries, np.int64)))
+        return constant(b, np.array(entries, np.int64))
     return stack([scalar(b, entry) for entry in entries], 0)
 
 

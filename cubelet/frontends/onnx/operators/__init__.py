@@ -2,12 +2,20 @@
 
 from cubelet.frontends.onnx.operators import (
     constants,
+    control,
     elementwise,
     indexing,
+    learning,
     normalization,
+    ordering,
     products,
+    quantized,
+    recurrent,
     reductions,
+    resampling,
+    sequences,
     shapes,
+    signals,
     slicing,
     windows,
 )

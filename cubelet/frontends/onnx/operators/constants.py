@@ -6,17 +6,17 @@ from cubelet.core import dims
 from cubelet.core.dtypes import F32, F64, I64
 from cubelet.frontends.onnx.reading import dtype_for
 from cubelet.frontends.onnx.registry import Node, operator
-from cubelet.frontends.onnx.tensor import Tensor, arange, extent_of, full, positions
+from cubelet.frontends.onnx.tensor import Tensor, arange, constant, extent_of, full, positions
 
 
 @operator("Constant")
-def constant(*, node: Node, **given: object) -> Tensor:
+def constant_(*, node: Node, **given: object) -> Tensor:
     ((name, value),) = given.items()
     if isinstance(value, Tensor):
         return value
     if "string" in name:
         raise node.b.error("tensors of the type string are not supported")
-    return Tensor(node.b, node.b.array(np.array(value, "f4" if "float" in name else "i8")))
+    return constant(node.b, np.array(value, "f4" if "float" in name else "i8"))
 
 
 @operator("ConstantOfShape")

@@ -2,13 +2,14 @@
 
 from functools import partial, reduce
 
-import ml_dtypes
 import numpy as np
 
 from cubelet.core import dims, dtypes
-from cubelet.core.dtypes import BOOL, F32, F64, I64, DType
+from cubelet.core.dtypes import BOOL, F64, I64
 from cubelet.dialects.ssa import composites
-from cubelet.frontends.onnx.reading import dtype_for
+from cubelet.frontends.onnx import narrow
+from cubelet.frontends.onnx.operators.reductions import log_of_sum
+from cubelet.frontends.onnx.reading import dtype_for, type_name
 from cubelet.frontends.onnx.registry import Value, choose, operator
 from cubelet.frontends.onnx.tensor import Tensor, full, vector
 
@@ -16,7 +17,7 @@ _SCALAR_OPS = {
     **{
         name: name.lower()
         for name in (
-            *("Abs", "Neg", "Sign", "Sqrt", "Exp", "Expm1", "Log", "Log1p"),
+            *("Abs", "Neg", "Sign", "Sqrt", "Exp", "Expm1", "Log1p"),
             *("Sin", "Cos", "Tan", "Asin", "Acos", "Atan"),
             *("Sinh", "Cosh", "Tanh", "Asinh", "Acosh", "Atanh"),
             *("Add", "Sub", "Mul", "Div", "Floor", "Ceil", "Not", "And", "Or", "Xor", "Where"),
@@ -56,6 +57,17 @@ def mean(*operands: Tensor) -> Tensor:
 @operator("Identity")
 def identity(x: Value) -> Value:
     return x
+
+
+@operator("Log")
+def log(x: Tensor) -> Tensor:
+    """A log-sum-exp that is written out is as accurate as the operator."""
+    inner = x.made_by("view") or x.made_by("reshape")
+    sums = (inner.operand if inner else x).made_by("reduce")
+    if not (sums and sums.parameters["kind"] == "add" and sums.operand.made_by("exp")):
+        return x.map("log")
+    logs = log_of_sum(sums.operand.widen(), sums.parameters["axes"]).cast(x.dtype)
+    return logs.apply(inner.function, **inner.parameters) if inner else logs
 
 
 @operator("Reciprocal")
@@ -115,31 +127,20 @@ def clip(x: Tensor, min: Tensor | float | None = None, max: Tensor | float | Non
 # Conversions
 
 
-def saturated(x: Tensor, dtype: DType) -> Tensor:
-    """x as `dtype`, with the nearest finite value for what lies out of range."""
-    if not dtype.is_float:
-        return x.clip(*dtype.limits).cast(dtype)
-    greatest = float(ml_dtypes.finfo(dtype.numpy).max)
-    return (x if x.dtype is F64 else x.cast(F32)).clip(-greatest, greatest).cast(dtype)
-
-
-def _convert(x: Tensor, dtype: DType, saturate: int) -> Tensor:
-    is_float8 = dtype.is_float and dtype.size == 1
-    return saturated(x, dtype) if is_float8 and saturate else x.cast(dtype)
-
-
 @operator("Cast")
-def cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "") -> Tensor:
-    return _convert(x, dtype_for(to), saturate)
+def cast(x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up") -> Tensor:
+    return narrow.convert(x, to, saturate, round_mode)
 
 
 @operator("CastLike")
-def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "") -> Tensor:
-    return _convert(x, like.dtype, saturate)
+def cast_like(x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
+    return narrow.convert(x, narrow.code_of(like), saturate, round_mode)
 
 
 @operator("BitCast")
 def bit_cast(x: Tensor, *, to: int) -> Tensor:
+    if isinstance(x, narrow.Narrow):
+        raise x.b.error(f"the bits of {type_name(x.code)} cannot be read")
     x = x.cast(dtypes.U8) if x.dtype is BOOL else x
     if (dtype := dtype_for(to)) is BOOL:
         return x.apply("bitcast", to=dtypes.U8).cast(BOOL)

@@ -1,9 +1,9 @@
 """Reading and writing at positions that tensors give."""
 
-from cubelet.core.dtypes import I64
+from cubelet.core.dtypes import BOOL, F64, I64, U64
 from cubelet.dialects.ssa import composites, indexing, views
 from cubelet.frontends.onnx.registry import choose, operator
-from cubelet.frontends.onnx.tensor import Tensor, arange, extent_of, positions
+from cubelet.frontends.onnx.tensor import Tensor, arange, extent_of, full, positions, scalar
 
 
 @operator("Gather")
@@ -36,13 +36,15 @@ def gather_nd(x: Tensor, index: Tensor, *, batch_dims: int = 0) -> Tensor:
 
 
 def _scatter(x: Tensor, indices: list[Tensor], updates: Tensor, reduction: str) -> Tensor:
-    if x.dtype.kind == "bool":
-        kind = choose("reduction", reduction, none="set", add="or", mul="and", max="or", min="and")
-    else:
-        kind = choose(
-            "reduction", reduction, none="set", add="add", mul="mul", max="max", min="min"
-        )
-    return x.scatter(indices, updates, kind)
+    kinds = {"add": "or", "mul": "and", "max": "or", "min": "and"}
+    if x.dtype is not BOOL:
+        kinds = {name: name for name in (*kinds, "mean")}
+    if (kind := choose("reduction", reduction, none="set", **kinds)) != "mean":
+        return x.scatter(indices, updates, kind)
+    wide = F64 if x.dtype.is_float else U64 if x.dtype is U64 else I64
+    sums = x.cast(wide).scatter(indices, updates.cast(wide), "add")
+    counts = full(x.b, x.shape, 1, wide).scatter(indices, scalar(x.b, 1, wide), "add")
+    return (sums / counts if wide is F64 else sums // counts).cast(x.dtype)
 
 
 @operator("ScatterElements", "Scatter")

@@ -30,10 +30,21 @@ def _real(x: Tensor) -> Tensor:
     return x if x.dtype.is_float else x.cast(F64)
 
 
+def log_of_sum(terms: Tensor, axes: Axes) -> Tensor:
+    """For terms that are not negative. The axes vanish.
+
+    Powers that are shifted by their greatest have a 1 among them, beside which small ones would
+    be lost, so the ones are counted apart.
+    """
+    is_one = terms.eq(1)
+    ones, rest = (x.reduce("add", axes) for x in (is_one.cast(terms.dtype), is_one.where(0, terms)))
+    return (ones > 0).where((ones - 1 + rest).map("log1p"), rest.map("log"))
+
+
 def _log_sum_exp(x: Tensor, axes: Axes) -> Tensor:
     top = _greatest(x := _real(x), axes)
     top = top.map("is_finite").where(top, 0)
-    return total((x - top).map("exp"), axes).map("log") + top
+    return log_of_sum((x - top).map("exp"), axes).reshape(*top.shape) + top
 
 
 _REDUCTIONS: dict[str, Reduction] = {
@@ -61,7 +72,7 @@ def _reduce(
     chosen = tuple({x.axis(axis) for axis in (() if axes is None else integers(axes))})
     if not chosen and not noop_with_empty_axes:
         chosen = tuple(range(x.rank))
-    result = reduction(x.widen(), chosen).cast(x.dtype)
+    result = reduction(x if reduction is total else x.widen(), chosen).cast(x.dtype)
     kept = (n for axis, n in enumerate(x.shape) if axis not in chosen)
     return result if keepdims else result.reshape(*kept)
 
@@ -106,8 +117,8 @@ def _along_axis(
 
 
 def _log_softmax(x: Tensor, axis: int) -> Tensor:
-    shifted = x - _greatest(x, (axis,))
-    return shifted - total(shifted.map("exp"), (axis,)).map("log")
+    shifted = x - (top := _greatest(x, (axis,)))
+    return shifted - log_of_sum(shifted.map("exp"), (axis,)).reshape(*top.shape)
 
 
 def _hardmax(x: Tensor, axis: int) -> Tensor:

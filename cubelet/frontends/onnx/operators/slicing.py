@@ -129,11 +129,14 @@ def pad(
     for axis, (before, skipped), (after, dropped) in zip(chosen, *sides, strict=True):
         low[axis], high[axis] = before, after
         cuts[axis] = skipped, x.shape[axis] - skipped - dropped, 1
-    x = x.via(views.take_runs, cuts)
     if source is None:
-        is_given = isinstance(value, Tensor) and value.spec.size != 0
-        fill = value.reshape() if is_given else 0 if isinstance(value, Tensor) else value or 0
-        return x.via(views.pad, tuple(low), tuple(high), fill)
+        fill = value or 0
+        if isinstance(fill, Tensor):
+            fill = fill.reshape() if fill.spec.size != 0 else 0
+        # Cutting comes last, as it may take more than x has.
+        runs = {i: (start, low[i] + count + high[i], 1) for i, (start, count, _) in cuts.items()}
+        return x.via(views.pad, tuple(low), tuple(high), fill).via(views.take_runs, runs)
+    x = x.via(views.take_runs, cuts)
     for axis, extent in enumerate(x.shape):
         if (added := low[axis] + high[axis]) != 0:
             x = x.take(source(arange(x.b, extent + added) - low[axis], extent), axis)

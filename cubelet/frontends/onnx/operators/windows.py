@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from cubelet.core import dims
 from cubelet.core.dims import Dim
-from cubelet.core.dtypes import I64
+from cubelet.core.dtypes import BOOL, I64
 from cubelet.core.errors import CompileError
 from cubelet.dialects import ssa
 from cubelet.dialects.ssa import convolutions, indexing, views
@@ -14,7 +14,7 @@ from cubelet.dialects.ssa.primitives import window_count
 from cubelet.dialects.ssa.references import identity_of
 from cubelet.frontends.onnx.operators.reductions import mean, total
 from cubelet.frontends.onnx.registry import Node, choose, operator
-from cubelet.frontends.onnx.tensor import Operand, Tensor, arange, full
+from cubelet.frontends.onnx.tensor import Operand, Tensor, arange, full, positions
 
 Ints = tuple[int, ...]
 
@@ -189,7 +189,9 @@ def average_pool(x: Tensor, *, count_include_pad: int, **given: Any) -> Tensor:
     pool, includes = _Pool(x, **given), bool(count_include_pad)
     sums = pool.slide(x, 0).reduce("add", pool.axes)
     padding = [w.low + w.high for w in pool.windows]
-    if all(n == 0 for n in pool.overhangs + ([] if includes else padding)):
+    # ONNX counts an overhang as padding, but PyTorch, which has no dilations here, does not.
+    counts_all = includes and any(w.dilation > 1 for w in pool.windows)
+    if counts_all or all(n == 0 for n in pool.overhangs + ([] if includes else padding)):
         return sums / dims.product(w.size for w in pool.windows)
     counted = (n + added * includes for n, added in zip(x.shape[2:], padding, strict=True))
     ones = full(x.b, (1, 1, *counted), 1, x.dtype)
@@ -221,3 +223,39 @@ operator("GlobalMaxPool")(lambda x: x.reduce("max", _spatial(x), keepdims=True))
 @operator("GlobalLpPool", wide=True)
 def global_lp_pool(x: Tensor, *, p: int) -> Tensor:
     return _lp_norm(x, p, partial(total, axes=_spatial(x)))
+
+
+# Putting windows back
+
+
+@operator("MaxUnpool")
+def max_unpool(
+    x: Tensor,
+    places: Tensor,
+    output_shape: Tensor | None = None,
+    *,
+    kernel_shape: Ints,
+    **given: Ints,
+) -> Tensor:
+    pairs = zip(windows_of(kernel_shape, **given), x.shape[2:], strict=True)
+    usual = *x.shape[:2], *((n - 1) * w.stride + w.reach - w.low - w.high for w, n in pairs)
+    shape = usual if output_shape is None else output_shape.extents()
+    zeros = full(x.b, (dims.product(shape),), 0, x.dtype)
+    return zeros.scatter([places], x, "set").reshape(*shape)
+
+
+@operator("Col2Im")
+def columns_to_image(x: Tensor, image_shape: Tensor, block_shape: Tensor, **given: Ints) -> Tensor:
+    sizes, extents = block_shape.extents(), image_shape.extents()
+    pairs = list(zip(windows_of(sizes, **given), extents, strict=True))
+    rank, planes = len(pairs), (x.shape[0], x.shape[1] // dims.product(sizes))
+    blocks = x.reshape(*planes, *sizes, *(w.count(n) for w, n in pairs))
+    indices = [positions(blocks, 0), positions(blocks, 1)] + [
+        positions(blocks, 2 + axis) * w.dilation + positions(blocks, axis - rank) * w.stride
+        for axis, (w, _) in enumerate(pairs)
+    ]
+    zeros = full(x.b, (*planes, *(w.low + n + w.high for w, n in pairs)), 0, x.dtype)
+    padded = zeros.scatter(indices, blocks, "or" if x.dtype is BOOL else "add")
+    return padded.via(
+        views.take_runs, {axis: (w.low, n, 1) for axis, (w, n) in enumerate(pairs, 2)}
+    )
