@@ -102,7 +102,7 @@ FITS = [
     ),
     odd("ASIN", asin, 0.5, {"F32": 5, "F64": 12}),
     odd("ATAN", atan, 1, {"F32": 9, "F64": 20}),
-    odd("TANH", tanh, 0.625, {"F32": 5, "F64": 11}),
+    odd("TANH", tanh, 0.174, {"F32": 3, "F64": 6}),
     odd("SINH", mp.sinh, 1, {"F32": 4, "F64": 7}),
     Fit(
         "ERF", "erf(x) = x + x P(x**2), for |x| <= 1",

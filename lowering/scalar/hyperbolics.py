@@ -2,7 +2,8 @@
 
 import math
 
-from cubelet.lowering.scalar.coefficients import EXP2, LOG2_E, SINH, TANH
+from cubelet.core.dtypes import F32
+from cubelet.lowering.scalar.coefficients import LN_2_PARTS, LOG2_E, SINH, TANH
 from cubelet.lowering.scalar.exponentials import Exponential, exp_limit
 from cubelet.lowering.scalar.floats import power_of_two, scale
 from cubelet.lowering.scalar.logarithms import log_of_pair
@@ -44,13 +45,28 @@ def cosh(x: Value) -> Value:
 
 @shared
 def tanh(x: Value) -> Value:
-    """Away from 0, this is 1 - 2 / (exp(2 |x|) + 1), which damps the error of the exponential."""
+    """|x| = n log(2) / 2 + r. With u = 2**-n, tanh(|x| - r) is (1 - u) / (1 + u), and the addition
+    theorem gives one quotient. Taking (1 - u)**2 out of that leaves its roundings little weight.
+    """
     size, rounder = at_most(abs(x), 20), x.format.rounder + x.format.bias
-    rounded = mul_add(size, 2 * LOG2_E[0], rounder)
-    rest = mul_add(size, 2 * LOG2_E[0], rounder - rounded)
-    significand = polynomial(rest, (1, *EXP2[x.dtype]))
-    far = 1 - 2 / mul_add(significand, power_of_two(rounded.bits, x.dtype), 1)
-    return flip_sign(where(size < 0.625, _odd_series(size, TANH[x.dtype]), far), x)
+    rounded = mul_add(size, -2 * LOG2_E[0], rounder)
+    t, u = _tanh_of_rest(size, rounder - rounded), power_of_two(rounded.bits, x.dtype)
+    below, above = 1 - u, 1 + u
+    near = below * below
+    surplus = mul_add(mul_add(-near, below, above), t, mul_add(-near, u, below - near))
+    return flip_sign(near + surplus / mul_add(below, t, above), x)
+
+
+def _tanh_of_rest(size: Value, n: Value) -> Value:
+    """tanh(size - n log(2) / 2), for the nearest n."""
+    if size.dtype is F32 and size.has_fma:
+        rest = mul_add(n, -math.log(2) / 2, size)
+        square = rest * rest
+        return mul_add(square * rest, polynomial(square, TANH[F32]), rest)
+    high, low = LN_2_PARTS[size.dtype]
+    linear, correction = mul_add(n, -high / 2, size), n * (-low / 2)
+    square = (rest := linear + correction) * rest
+    return linear + mul_add(square * rest, polynomial(square, TANH[size.dtype]), correction)
 
 
 def _negligible(x: Value) -> float:
