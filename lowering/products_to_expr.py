@@ -14,6 +14,7 @@ from cubelet.dialects.ssa import Index, spec_of, views
 from cubelet.dialects.ssa.primitives import window_count
 from cubelet.lowering.matvec_to_expr import multiply_vector
 from cubelet.passes.expr.estimate import VIEWS, Estimator
+from cubelet.passes.expr.tile_costs import narrowest, packed_tile
 from cubelet.passes.expr.tiles import Tile, record_tile, vector_tile
 
 _MANY_ROWS = 256
@@ -34,6 +35,7 @@ def is_weight(x: SSAValue) -> bool:
 
 class ProductBuilder(NodeBuilder):
     target: Target
+    precision: str
     estimate: Estimator
 
     def product(self, a: SSAValue, b: SSAValue) -> SSAValue:
@@ -46,6 +48,7 @@ class ProductBuilder(NodeBuilder):
         rows = dims.product((*batch[own:], m))
         if rows == 1 or n == 1:
             return multiply_vector(self, a, b, dtype, self.estimate)
+        b = narrow if is_weight(narrow := narrowest(self, b)) else b
         tile = self.choose_tile(a, b, rows)
         a = self.apply(
             "pack", self.cast(self.reshape(a, (*batch[:own], rows, k)), dtype), purpose="rows"
@@ -56,7 +59,15 @@ class ProductBuilder(NodeBuilder):
         return self.reshape(result, shape)
 
     def choose_tile(self, a: SSAValue, b: SSAValue, rows: dims.Dim) -> Tile:
-        return vector_tile(self.target, working_dtype(a))
+        target, dtype, factors = (
+            self.target,
+            working_dtype(a),
+            (narrowest(self, a), narrowest(self, b)),
+        )
+        tile = packed_tile(
+            target, self.precision, self.estimate, dtype, factors, rows, is_weight(b)
+        )
+        return tile or vector_tile(target, dtype)
 
     def repeats_along(self, x: SSAValue, axis: int) -> bool:
         node = node_of(x)
@@ -84,7 +95,8 @@ class ProductBuilder(NodeBuilder):
         b = views.pad(self, b, (0,) * rank, (*[0] * (rank - 1), count * width - n))
         swap = (*range(rank - 2), rank - 1, rank - 2, rank)
         panels = views.permute(self, self.reshape(b, (*batch, k, count, width)), swap)
-        panels = self.apply("pack", panels, purpose="panels")
+        form = {"form": tile.forms.right.name} if tile.forms and tile.forms.is_packed else {}
+        panels = self.apply("pack", panels, purpose="panels", **form)
         b = self.reshape(views.permute(self, panels, swap), (*batch, k, count * width))
         return self.cast(views.take_runs(self, b, {rank - 1: (0, n, 1)}), dtype)
 

@@ -8,6 +8,7 @@ from xdsl.ir import SSAValue
 from xdsl.passes import ModulePass
 
 from cubelet.core.errors import CompileError
+from cubelet.core.precision import check_precision
 from cubelet.core.target import find_target
 from cubelet.dialects import ssa
 from cubelet.dialects.expr.primitives import rule_for
@@ -45,18 +46,21 @@ class SsaToExprPass(ModulePass):
 
     Floats narrower than f32 are widened for reductions and products. A convolution becomes a
     product of windows, and a product with one row or column a reduction. The operands of other
-    products get `pack` nodes, in tiles that suit `cpu`.
+    products get `pack` nodes, in tiles that suit `cpu` and `precision`.
 
     Needs: primitives only, block arguments, and checked extents. Ensures: no `ssa.compute`.
     """
 
     name = "ssa-to-expr"
     cpu: str = ""
+    precision: str = "f32"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        check_precision(self.precision)
         for function in functions_of(op):
             build = _Converter(function.entry)
             build.target, build.estimate = find_target(self.cpu), Estimator(function)
+            build.precision = self.precision
             for compute in [inner for inner in function.walk() if isinstance(inner, ssa.ComputeOp)]:
                 assert compute.parent is not None
                 build.block, build.before, build.location = (

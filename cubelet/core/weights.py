@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from cubelet.core.abi import ALIGNMENT
 from cubelet.core.dtypes import DTYPES
 from cubelet.core.errors import ArgumentError
+from cubelet.core.tiles import FORMS, pack_panels
 
 Ints = tuple[int, ...]
 
@@ -38,15 +39,17 @@ class Weight(NamedTuple):
     dtype: str
     shape: Ints
     steps: tuple[Rearrangement, ...] = ()
+    form: str = ""
+    """If the steps give panels for AMX or VNNI, the form in which those are then packed."""
 
     def to_text(self) -> str:
-        return json.dumps(self)
+        return json.dumps(self if self.form else self[:-1])
 
     @classmethod
     def from_text(cls, text: str) -> "Weight":
-        name, dtype, shape, steps = json.loads(text)
+        name, dtype, shape, steps, *form = json.loads(text)
         parsed = (Rearrangement(offset, *map(tuple, rest)) for offset, *rest in steps)
-        return cls(name, dtype, tuple(shape), tuple(parsed))
+        return cls(name, dtype, tuple(shape), tuple(parsed), *form)
 
     def prepare(self, array: NDArray[Any]) -> NDArray[Any]:
         """A flat array, which shares the memory of a contiguous `array` that needs no packing."""
@@ -59,6 +62,8 @@ class Weight(NamedTuple):
             return np.require(array, requirements="CAE").reshape(-1)
         for step in self.steps:
             array = step.apply(array)
+        if form := FORMS.get(self.form):
+            array = pack_panels(array, form).view(form.summed_in.numpy)
         block = np.empty(array.nbytes + ALIGNMENT, np.uint8)
         packed = block[-block.ctypes.data % ALIGNMENT :][: array.nbytes].view(array.dtype)
         packed.reshape(array.shape)[...] = array

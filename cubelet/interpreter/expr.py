@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def _node(call: "Call", op: expr.NodeOp, *operands: Array) -> list[Array]:
     if op.operation == "pack":
-        return [operands[0]]
+        return [operands[0].astype(op.spec.dtype.numpy, copy=False)]
     if op.operation != "partial_reduce":
         return [call.apply(op.operation, op.parameters, op.spec, operands)]
     (x,), given = operands, {name: op.parameters[name] for name in ("kind", "axes")}

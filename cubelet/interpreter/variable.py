@@ -9,14 +9,14 @@ from cubelet.dialects.constants import ConstantOp
 from cubelet.dialects.storage_types import ArrayType, spec_of
 from cubelet.dialects.types import item_of
 from cubelet.dialects.variable.origins import label_of
-from cubelet.interpreter import arrays, matrices, subcubes
+from cubelet.interpreter import arrays, matrices, subcubes, tiles
 from cubelet.interpreter.kernel import declare
 from cubelet.interpreter.lanes import Array, pick
 from cubelet.interpreter.machine import Machine
 from cubelet.interpreter.memory import BLOCK, OFFSET, extents_of, make_reference, strides_of
 from cubelet.interpreter.rules import Rules
 
-VariableFunctions = rules = Rules(subcubes.rules, matrices.rules)
+VariableFunctions = rules = Rules(subcubes.rules, matrices.rules, tiles.rules)
 
 rules.of(variable.LocalOp, variable.LocalScalarOp)(declare)
 rules.of(variable.SharedMemoryOp, variable.LocalArrayOp)(arrays.allocation)

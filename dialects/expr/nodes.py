@@ -37,6 +37,9 @@ _METADATA = {
     "slot": int,
     "unit": str,
     "tile": tuple[int, int, int],
+    "left": str,
+    "right": str,
+    "packed": bool,
 }
 
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from cubelet.core import dims
 from cubelet.core.dims import Dim
+from cubelet.core.tiles import FORMS
 from cubelet.dialects.ssa import primitives
 from cubelet.dialects.ssa.primitives import Combiner, Rule, expect
 from cubelet.dialects.ssa.types import TensorSpec
@@ -11,13 +12,15 @@ from cubelet.dialects.ssa.types import TensorSpec
 Purpose = Literal["rows", "panels", "image", "copy"]
 
 
-def pack(x: TensorSpec, *, purpose: Purpose) -> TensorSpec:
+def pack(x: TensorSpec, *, purpose: Purpose, form: str = "") -> TensorSpec:
     """x, stored in row-major order.
 
     The `rows` of a product's left operand and the `image` of a convolution stay where they are
     if they can be read well there. The `panels` of a right operand and a `copy` are always stored.
+    With a `form`, a weight's panels are widened, and lie as only a product on tiles reads them.
     """
-    return x
+    expect(not form or form in FORMS, f"there is no form {form!r}")
+    return x._replace(dtype=FORMS[form].summed_in) if form else x
 
 
 def partial_reduce(

@@ -47,6 +47,7 @@ from cubelet.dialects.variable.subcube import (
     SubcubeScanOp,
     SubcubeShuffleOp,
 )
+from cubelet.dialects.variable.tiles import TileProductOp
 
 Variable = Dialect(
     "variable",
@@ -59,6 +60,7 @@ Variable = Dialect(
         MatrixLoadOp,
         MatrixStoreOp,
         MatrixExecuteOp,
+        TileProductOp,
         ReadOp,
         WriteOp,
         PrefetchOp,

@@ -36,4 +36,5 @@ def weight_of(value: SSAValue) -> Weight | None:
             offset: Any = dot([index.start for index in at], strides)
             moves: Any = [dot([index.steps[i] for index in at], strides) for i in range(len(shape))]
             steps.append(Rearrangement(offset, shape, tuple(moves), (0,) * len(shape)))
-    return source._replace(steps=source.steps + tuple(steps))
+    form = op.yielded[0].parameters.get("form", "")
+    return source._replace(steps=source.steps + tuple(steps), form=form)

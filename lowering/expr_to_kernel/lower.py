@@ -29,7 +29,9 @@ def _key_of(group: GroupOp) -> Hashable:
         if isinstance(op, ssa.LoadConstantOp):
             key.append((op.data, ssa.spec_of(op.result)))
         elif isinstance(op, NodeOp):
-            plan = [op.metadata.get(name) for name in ("place", "order", "into", "unit", "tile")]
+            plan = [
+                entry for entry in sorted(op.metadata.items()) if entry[0] not in ("cut", "slot")
+            ]
             # A fault names its line.
             line = op.location if op.operation in ("gather", "scatter") else None
             operands = [numbers[x] for x in op.inputs]

@@ -26,6 +26,7 @@ from cubelet.lowering.llvm.loops import (
     strip_length,
 )
 from cubelet.lowering.llvm.rules import rule
+from cubelet.lowering.llvm.tile_products import configure_tiles
 from cubelet.lowering.llvm.writer import Join, Value, integer, pointer
 from cubelet.passes.structure import conjuncts
 
@@ -156,6 +157,7 @@ def _call_poll(fn: Function) -> None:
     callee = fn.program.runtime_function("cubelet_poll")
     effects = "memory(argmem: readwrite, inaccessiblemem: readwrite)"  # It touches no array.
     fn.pass_on(fn.let("i32", None, f"call i32 @{callee}({THREAD}) cold {effects}"))
+    configure_tiles(fn)  # Python's signal handlers may have run.
 
 
 def emit_blocks(fn: Function, region: Region, end: Join) -> None:

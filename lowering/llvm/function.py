@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from cubelet.core import abi
 from cubelet.core.arrays import ArraySpec
 from cubelet.core.errors import CompileError
-from cubelet.dialects import simd
+from cubelet.dialects import simd, variable
 from cubelet.dialects.locations import source_of
 from cubelet.dialects.storage_types import ArrayType
 from cubelet.dialects.types import find_item
@@ -91,6 +91,11 @@ class Function(Writer):
     def mask_bits(self) -> int:
         """The bits in each lane of a held mask."""
         return masks.choose_lane_bits(self.op, self.target)
+
+    @cached_property
+    def uses_tile_registers(self) -> bool:
+        is_real = self.target.has_amx and not self.target.is_emulated
+        return is_real and any(type(op) is variable.TileProductOp for op in self.op.walk())
 
     def parts(self, operands: Iterable[SSAValue], held: bool = False) -> list[Value]:
         parts: list[Value] = []

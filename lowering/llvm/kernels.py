@@ -11,6 +11,7 @@ from cubelet.lowering.llvm.loops import estimate_cost
 from cubelet.lowering.llvm.program import Program
 from cubelet.lowering.llvm.rules import rule
 from cubelet.lowering.llvm.tallies import hand_in, open_tallies
+from cubelet.lowering.llvm.tile_products import configure_tiles, release_tiles
 from cubelet.lowering.llvm.writer import Join, Value, integer, pointer
 
 _PARAMETERS = (
@@ -32,12 +33,15 @@ def emit_kernel(program: Program, op: simd.FuncOp) -> abi.Entry:
 
     cubes = fn.binary("sub", integer("%end_cube"), integer("%first_cube"))
     tallies = open_tallies(fn, fn.binary("mul", cubes, integer(math.prod(op.cube_dim))))
+    configure_tiles(fn)
     _loop_over_cubes(fn, op)
+    release_tiles(fn)
     hand_in(fn, tallies)
     fn.do(f"ret i32 {abi.Status.OK.value}")
     if fn.failure.edges:
         (status,) = fn.enter(fn.failure)
         fn.store(_CUBE, fn.thread_word(abi.Thread.CUBE), "align 8")
+        release_tiles(fn)
         hand_in(fn, tallies)
         fn.do(f"ret {status}")
     fn.prologue.append(

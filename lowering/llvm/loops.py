@@ -7,12 +7,13 @@ from xdsl.dialects import func, scf
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from cubelet.core.dtypes import I64
-from cubelet.dialects import simd
+from cubelet.dialects import simd, variable
 from cubelet.dialects.types import find_item, item_of
 from cubelet.lowering.llvm.program import Program
 from cubelet.passes.structure import Loop, conjuncts
 
 _ASSUMED_TRIPS = 32
+_TILE_PRODUCT_COST = 2000
 _MAX_COST = 1 << 40
 _INNERMOST_STRIP = 1 << 22
 _OUTER_STRIP = 1 << 10
@@ -155,6 +156,8 @@ def estimate_cost(program: Program, function: Operation) -> int:
             if (callee := program.calls.callee(op)) not in of_helpers:
                 of_helpers[callee] = of_op(callee)
             return of_helpers[callee]
+        if isinstance(op, variable.TileProductOp):
+            return _TILE_PRODUCT_COST
         item = find_item(op.results[0].type) if op.results else None
         return 1 + (item.dtype.size * item.width // register if item and item.width else 0)
 

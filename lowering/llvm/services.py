@@ -15,6 +15,7 @@ from cubelet.dialects.types import dtype_of
 from cubelet.lowering.llvm.arrays import load_slots, store_slots
 from cubelet.lowering.llvm.function import THREAD, Function
 from cubelet.lowering.llvm.rules import rule
+from cubelet.lowering.llvm.tile_products import configure_tiles
 from cubelet.lowering.llvm.writer import Value, integer, pointer
 
 
@@ -50,6 +51,7 @@ def emit_print(fn: Function, op: simd.PrintOp) -> None:
     site, slots = integer(_add_site(fn, op, None, op.values)), _slots(fn, fn.parts(op.values))
     callee = fn.program.runtime_function("cubelet_print")
     fn.pass_on(fn.call("i32", None, callee, THREAD, site, slots))
+    configure_tiles(fn)
 
 
 @rule(kernel.LaunchOp)

@@ -70,11 +70,23 @@ def _print(op: kernel.PrintOp, lanes: Lanes, *values: LaneValue) -> None:
     )
 
 
+def _first(lanes: Lanes, mask: Mask) -> SSAValue:
+    b = lanes.builder
+    return b.cast(b.compute("trailing_zeros", b.bits(lanes.vector(mask))), I64)
+
+
+def _once(op: variable.TileProductOp, lanes: Lanes, *values: LaneValue) -> None:
+    uniform = [
+        value if isinstance(value, SSAValue) else lanes.reader(value)(_first(lanes, lanes.active))
+        for value in values
+    ]
+    lanes.builder.emit(type(op), uniform, (), op.properties)
+
+
 def _fail_in_first(
     lanes: Lanes, mask: Mask, values: Sequence[LaneValue], properties: dict[str, Attribute]
 ) -> None:
-    b = lanes.builder
-    first = b.cast(b.compute("trailing_zeros", b.bits(lanes.vector(mask))), I64)
+    b, first = lanes.builder, _first(lanes, mask)
     b.emit(
         simd.FailOp, [lanes.reader(value)(first) for value in (lanes.unit, *values)], (), properties
     )
@@ -144,4 +156,5 @@ RULES: dict[type[Operation], Callable[..., None]] = {
     kernel.PrintOp: _print,
     kernel.AssertOp: _assert,
     kernel.CheckIndexOp: _check_index,
+    variable.TileProductOp: _once,
 }

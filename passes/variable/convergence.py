@@ -12,7 +12,7 @@ class _Divergence:
     """Finds the values and cells that may differ between units, and the ops that may part them."""
 
     def __init__(self, entry: kernel.FuncOp, within_cube: bool = False) -> None:
-        self.subcube_dim = entry.subcube_dim
+        self.subcube_dim, self.within_cube = entry.subcube_dim, within_cube
         self.rows_are_subcubes = not within_cube and entry.cube_dim[0] % entry.subcube_dim == 0
         self.varying: set[SSAValue] = set()
         self.splitting: set[Operation] = set()
@@ -47,6 +47,9 @@ class _Divergence:
             if varies:
                 self.splitting.add(op)
                 self.varying.update(op.regions[0].block.args)
+        elif isinstance(op, variable.SubcubeReduceOp) and not self.within_cube:
+            if self.is_split(op):
+                self.varying.add(op.result)
         elif self.differs_by_itself(op) or (varies and not self.numbers_subcubes(op)):
             self.varying.update(op.results)
 

@@ -23,7 +23,8 @@ def is_private(op: Operation) -> bool:
     """Whether each unit may get its own result from `op`, even from the same operands."""
     if isinstance(op, variable.ReadOp):
         return spec_of(op.operands[0]).space == "local"
-    return isinstance(op, variable.AtomicOp | variable.SubcubeOp) or is_unit_position(op)
+    is_own = isinstance(op, variable.AtomicOp | variable.SubcubeOp) or is_unit_position(op)
+    return is_own and bool(op.results)
 
 
 def _affected(op: Operation, operand: int) -> Iterator[SSAValue]:

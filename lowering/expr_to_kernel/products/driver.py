@@ -10,11 +10,12 @@ from functools import partial
 from cubelet.core import dims
 from cubelet.lowering.expr_to_kernel.emitter import Buffer, Span
 from cubelet.lowering.expr_to_kernel.frame import Frame
+from cubelet.lowering.expr_to_kernel.products.tiles import TileUnit
 from cubelet.lowering.expr_to_kernel.products.units import BLOCK, PANEL, MatrixUnit, Product
 from cubelet.lowering.expr_to_kernel.products.vectors import VectorUnit
 from cubelet.lowering.expr_to_kernel.stages import ROW, STRIP, Stage
 
-UNITS: dict[str, type[MatrixUnit]] = {"vector": VectorUnit}
+UNITS: dict[str, type[MatrixUnit]] = {"vector": VectorUnit, "tiles": TileUnit}
 
 _ROW = dims.symbol(ROW)
 
@@ -26,7 +27,7 @@ class _Driver:
         self.unit = UNITS[product.tile.unit](product)
         self.totals: Buffer | None = None
         """Where the total of ROW begins in this panel, if there are several blocks."""
-        if not product.is_one_block:
+        if not (product.is_one_block or self.unit.keeps_totals):
             step = self.frame.step
             array, base = self.frame.reserve(product.dtype, step * self.width * product.most_panels)
             place = (PANEL - product.panels.start) * step + _ROW - self.frame.rows.start

@@ -21,12 +21,13 @@ Take = Callable[[Span, Buffer], None]
 
 
 def block_depth(depth: Dim, tile: Tile) -> int:
-    """Blocks are about equal, and multiples of 32 unless there is only one."""
+    """Blocks are about equal, and whole steps of 32 or of the tiles unless there is only one."""
     if not isinstance(depth, int):
         return tile.depth
     if depth <= tile.depth:
         return max(depth, 1)
-    return min(32 * -(-depth // (32 * -(-depth // tile.depth))), tile.depth)
+    step = tile.forms.left.step if tile.forms else 32
+    return min(step * -(-depth // (step * -(-depth // tile.depth))), tile.depth)
 
 
 class Product:
@@ -61,6 +62,9 @@ class Product:
 
 class MatrixUnit(ABC):
     """Sums one block of the depth for one panel. It is made once for a stage, outside its loops."""
+
+    keeps_totals = False
+    """Whether it adds up the blocks by itself, and hands over only the totals, after the last."""
 
     def __init__(self, product: Product) -> None:
         self.product, self.frame, self.emit = product, product.frame, product.emit

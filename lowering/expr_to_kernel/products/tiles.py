@@ -1,0 +1,252 @@
+"""The matrix unit of CPUs with AMX or VNNI, which multiplies factors that are packed in tiles.
+
+A cube packs its rows once for each block of the depth, and each panel once for all its rows, unless
+that is a weight which was packed ahead. Where the guard refuses a block of a panel, or the product
+proves too small, multiply-adds sum that block instead.
+"""
+
+from copy import copy
+from functools import partial
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from cubelet.core import dims, tiles
+from cubelet.core.dims import Dim
+from cubelet.core.dtypes import BOOL, F32, I64, U32, DType
+from cubelet.core.errors import CompileError
+from cubelet.core.tiles import SIDE
+from cubelet.dialects.locations import source_of
+from cubelet.dialects.types import ir_type
+from cubelet.lowering.expr_to_kernel.emitter import Buffer, Span
+from cubelet.lowering.expr_to_kernel.products.units import BLOCK, PANEL, MatrixUnit, Product, Take
+from cubelet.lowering.expr_to_kernel.products.vectors import VectorUnit
+from cubelet.lowering.expr_to_kernel.stages import COLUMN, ROW
+from cubelet.passes.expr.terms import Term, Terms, strides_of, walk
+from cubelet.passes.expr.tile_costs import cycles_saved
+from cubelet.passes.variable.tile_packing import (
+    Exponents,
+    Packer,
+    multiply_tiles,
+    suit_tiles,
+)
+
+_ROW, _STEP, _WORD, _START = map(dims.symbol, (ROW, "#step", "#word", "#start"))
+
+
+class TileUnit(MatrixUnit):
+    keeps_totals = True
+
+    def __init__(self, product: Product) -> None:
+        super().__init__(product)
+        if (forms := product.tile.forms) is None:
+            raise CompileError("tiles need the forms of the factors", source_of(product.stage.node))
+        self.left, self.right, self.is_packed = forms
+        frame, self.width = self.frame, product.tile.columns
+        self.step_words = self.right.pieces * SIDE * self.width
+        rows = SIDE * dims.ceil_div(frame.step, SIDE)
+        steps = -(-product.block // self.left.step)
+        strips = 1 if product.is_one_block else product.most_panels
+        array, base = frame.reserve(product.dtype, rows * self.width * strips)
+        strip = 0 if product.is_one_block else PANEL - product.panels.start
+        self.sums = Buffer(array, base + strip * rows * self.width)
+        self.rows = frame.reserve(U32, rows * steps * self.left.pieces * SIDE)
+        self.panel = None if self.is_packed else frame.reserve(U32, steps * self.step_words)
+        self.pays = self.emit.constant(True, BOOL)
+        if self.left.is_guarded:
+            plain = copy(product)
+            plain.tile = product.tile._replace(unit="vector", rows=8, forms=None)
+            plain.right = self.unpacked_weight() if self.is_packed else product.right
+            self.fallback = VectorUnit(plain)
+        if self.left.is_guarded and not self.is_packed:
+            saved = cycles_saved(frame.target, forms, frame.height, product.depth, product.columns)
+            saved = self.emit.dim(frame.on_host("saved", saved))
+            self.pays = self.emit.compute("gt", saved, self.emit.constant(0))
+
+    def steps_in(self, depths: Span) -> Dim:
+        return dims.ceil_div(depths.stop - depths.start, self.left.step)
+
+    def has_whole_steps(self) -> bool:
+        return self.product.depth % self.left.step == 0
+
+    def begin_block(self, depths: Span) -> None:
+        packer = Packer(self.emit, self.left)
+        self.emit.either(self.pays, partial(self.pack_rows, packer, depths), lambda: None)
+        if self.left.is_guarded:
+            self.exponents = packer.exponents()
+
+    def band(self, depths: Span) -> Dim:
+        """Where the 16 rows begin of which ROW is one."""
+        number = dims.floor_div(_ROW - self.frame.rows.start, SIDE)
+        return self.rows.base + number * self.steps_in(depths) * self.left.pieces * SIDE * SIDE
+
+    def is_inside(self, depth: SSAValue, depths: Span) -> SSAValue:
+        """Past the end, both factors must be zero: even zero times a stale NaN is NaN."""
+        if self.has_whole_steps():
+            return self.emit.constant(True, BOOL)
+        return self.emit.compute("lt", depth, self.emit.dim(depths.stop))
+
+    def pack_rows(self, packer: Packer, depths: Span) -> None:
+        """Each of 16 lanes makes a word."""
+        emit, product, form = self.emit, self.product, self.left
+
+        def value(start: Dim) -> SSAValue:
+            cell = emit.cell(ir_type(product.dtype))
+            with emit.define(depths.name, depth := product.in_lanes(start)):
+                emit.either(
+                    self.is_inside(depth, depths),
+                    lambda: emit.set(cell, emit.term(product.left)),
+                    lambda: emit.set(cell, emit.constant(0, product.dtype)),
+                )
+            return emit.get(cell)
+
+        row = self.band(depths) + (_ROW - self.frame.rows.start) % SIDE * SIDE
+        with (
+            emit.count(self.frame.rows),
+            emit.define(_START.text, emit.dim(row)),
+            emit.count(Span(_STEP.text, 0, self.steps_in(depths))),
+            emit.when(emit.compute("lt", emit.lane(), emit.constant(SIDE))),
+        ):
+            first = depths.start + _STEP * form.step
+            words = packer.words([value(first + n) for n in range(0, form.step, SIDE)])
+            for piece, word in enumerate(words):
+                place = _START + (_STEP * form.pieces + piece) * SIDE * SIDE
+                emit.write(word, self.rows.array, product.in_lanes(place), flat=True)
+
+    def pack_panel(self, packer: Packer, depths: Span, panel: Buffer) -> None:
+        emit, product, form = self.emit, self.product, self.right
+
+        def value(depth: Dim) -> SSAValue:
+            read = depth if self.has_whole_steps() else dims.minimum(depth, depths.stop - 1)
+            with emit.define(depths.name, emit.dim(read)):
+                choices = emit.term(product.right), emit.constant(0, product.dtype)
+            return emit.compute("where", self.is_inside(emit.dim(depth), depths), *choices)
+
+        spans = [Span(_STEP.text, 0, self.steps_in(depths)), Span(_WORD.text, 0, SIDE)]
+        with emit.nest(spans, None, [product.right]):
+            first = depths.start + _STEP * form.step + _WORD
+            words = packer.words([value(first + n) for n in range(0, form.step, SIDE)])
+            for piece, word in enumerate(words):
+                place = panel.base + _STEP * self.step_words + (piece * SIDE + _WORD) * self.width
+                emit.write(word, panel.array, product.in_lanes(place), flat=True)
+
+    def place_in(self, load: Term, panel: Dim, depth: Dim) -> Buffer:
+        """Where the block that begins at `depth` lies, in a right operand that is in panels."""
+        product, (array, base) = self.product, self.emit.buffers[load.data]
+        at = {COLUMN: panel * self.width, product.depth_axis: 0}
+        start = dims.substitute(load.places[0], at)
+        if not self.is_packed:
+            return Buffer(array, base + start + depth * self.width)
+        number = dims.floor_div(start, product.depth * self.width)
+        size = tiles.panel_words(self.right, -(-product.depth // self.right.step), self.width)
+        steps = dims.floor_div(depth, self.right.step)
+        return Buffer(array, base + number * size + SIDE + steps * self.step_words)
+
+    def multiply(self, depths: Span, take: Take) -> None:
+        emit, product = self.emit, self.product
+        if self.panel is None:
+            panel = self.place_in(product.right, PANEL, depths.start)
+        else:
+            panel, packer = self.panel, Packer(emit, self.right)
+            pack = partial(product.across_panel, partial(self.pack_panel, packer, depths, panel))
+            emit.either(self.pays, pack, lambda: None)
+        if self.left.is_guarded:
+            right = self.stored_exponents() if self.panel is None else packer.exponents()
+            emit.either(
+                emit.compute("and", self.pays, suit_tiles(emit, self.exponents, right)),
+                partial(self.multiply_bands, depths, panel),
+                partial(self.fallback.multiply, depths, self.gather),
+            )
+        else:
+            self.multiply_bands(depths, panel)
+        is_last = emit.compute("ge", emit.dim(depths.stop), emit.dim(product.depth))
+        emit.either(is_last, partial(take, self.frame.rows, self.sums), lambda: None)
+
+    def stored_exponents(self) -> Exponents:
+        emit, (array, start) = self.emit, self.place_in(self.product.right, PANEL, 0)
+        words = (emit.read(array, emit.dim(start - SIDE + n), flat=True) for n in (0, 1))
+        return Exponents(*(emit.compute("bitcast", word, to=U32) for word in words))
+
+    def multiply_bands(self, depths: Span, panel: Buffer) -> None:
+        """Two bands of 16 rows at a time. The rows past the last hold anything, and are unused."""
+        emit, (_, first, end) = self.emit, self.frame.rows
+        middle = first + dims.floor_div(end - first + SIDE - 1, 2 * SIDE) * 2 * SIDE
+        for height, span in ((2 * SIDE, Span(ROW, first, middle)), (SIDE, Span(ROW, middle, end))):
+            if height == SIDE and self.has_whole_pairs():
+                break
+            with emit.count(span, height):
+                sums = self.sums._replace(base=self.sums.base + (_ROW - first) * self.width)
+                rows = self.rows._replace(base=self.band(depths))
+                buffers = sums, rows, panel, self.ahead(depths) or panel
+                multiply_tiles(
+                    emit,
+                    (height, self.width),
+                    (self.left, self.right),
+                    [(array, emit.dim(base)) for array, base in buffers],
+                    emit.dim(self.steps_in(depths)),
+                    self.adds(depths),
+                )
+
+    def has_whole_pairs(self) -> bool:
+        height = self.frame.height
+        return isinstance(height, int) and not 0 < height % (2 * SIDE) <= SIDE
+
+    def adds(self, depths: Span) -> SSAValue:
+        return self.emit.compute("gt", self.emit.dim(depths.start), self.emit.constant(0))
+
+    def ahead(self, depths: Span) -> Buffer | None:
+        """ROW's share of the block of a panel that is next, if the right operand is in panels."""
+        product, panels = self.product, self.product.panels
+        loads = (term for term in walk([product.right]) if term.kind == "load" and not term.needs)
+        load = next((x for x in loads if strides_of(x, depths.name)[0] == self.width), None)
+        if load is None:
+            return None
+        wraps = dims.maximum(PANEL + 2 - panels.stop, 0)
+        panel = PANEL + 1 - wraps * (panels.stop - panels.start)
+        array, start = self.place_in(load, panel, depths.start + wraps * product.block)
+        quarter = self.step_words // load.dtype.size
+        size = self.step_words if self.is_packed else self.right.step * self.width
+        share = dims.floor_div(_ROW - self.frame.rows.start, 2 * SIDE)
+        share = dims.minimum(share, (size - 1) // quarter)
+        return Buffer(array, start + share * quarter * self.steps_in(depths))
+
+    def gather(self, rows: Span, sums: Buffer) -> None:
+        """Let what multiply-adds have summed join the totals."""
+        emit, in_lanes = self.emit, self.product.in_lanes
+        adds = emit.compute("gt", emit.dim(BLOCK), emit.constant(0))
+        with emit.count(rows):
+            place = in_lanes(self.sums.base + (_ROW - self.frame.rows.start) * self.width)
+            source = in_lanes(sums.base + (_ROW - rows.start) * self.width)
+            new = emit.read(sums.array, source, flat=True)
+            total = emit.compute("add", emit.read(self.sums.array, place, flat=True), new)
+            emit.write(emit.compute("where", adds, total, new), self.sums.array, place, flat=True)
+
+    def unpacked_weight(self) -> Term:
+        """The very number of which a weight holds the pieces, at the depth and COLUMN."""
+        load, terms, depth = self.product.right, Terms(), dims.symbol(self.product.depth_axis)
+
+        def apply(function: str, dtype: DType, *operands: Term | int) -> Term:
+            numbers = (np.uint32(x).tobytes() if isinstance(x, int) else x for x in operands)
+            made = (terms.make("constant", U32, x) if isinstance(x, bytes) else x for x in numbers)
+            return terms.make("compute", dtype, function, tuple(made))
+
+        place = self.place_in(load, PANEL, depth).base - self.emit.buffers[load.data].base
+        place += depth % SIDE * self.width
+        place += dims.symbol(COLUMN) - PANEL * self.width
+        half = dims.floor_div(depth, SIDE) % 2
+        shift = apply("cast", U32, terms.make("position", I64, places=(16 - 16 * half,)))
+        pieces: list[Term] = []
+        for piece in range(self.right.pieces):
+            word = terms.make("load", F32, load.data, (), (place + piece * SIDE * self.width,))
+            bits = apply("shl", U32, apply("bitcast", U32, word), shift)
+            pieces.append(apply("and", U32, bits, tiles.HIGH_BITS))
+        total, *larger = (apply("bitcast", F32, bits) for bits in reversed(pieces))
+        if not larger:
+            return total
+        for piece in larger:
+            total = apply("add", F32, total, piece)
+        bits = pieces[0]
+        if len(pieces) == 3:
+            bits = apply("or", U32, bits, apply("shr", U32, pieces[1], 16))
+        is_unsplit = apply("eq", BOOL, pieces[-1], tiles.UNSPLIT << 16)
+        return apply("where", F32, is_unsplit, apply("bitcast", F32, bits), total)
