@@ -155,7 +155,13 @@ def build_if(
     otherwise: Callable[[], Sequence[SSAValue] | None] | None = None,
     hint: str | None = None,
 ) -> Sequence[SSAValue]:
-    """An `scf.if` whose branches are built by two functions. `hint` is `likely` or `unlikely`."""
+    """An `scf.if` whose branches are built by two functions. `hint` is `likely` or `unlikely`.
+
+    Of a constant condition, only the branch that it takes is built.
+    """
+    if (truth := constant_integer(condition)) is not None:
+        taken = then if truth else otherwise
+        return (taken() if taken else None) or ()
     blocks = [Block() for _ in range(2 if otherwise else 1)]
     for block, branch in zip(blocks, (then, otherwise), strict=False):
         assert branch is not None
