@@ -90,7 +90,7 @@ def packed_tile(
         forms = forms._replace(is_packed=is_worth)
     if estimate(cycles_saved(target, forms, rows, depth, columns)) <= 0:
         return None
-    width = min(target.vector_bytes // 2, 2 * SIDE)
+    width = 2 * SIDE if target.vector_bytes == 64 else SIDE
     room = _PANEL_BYTES if target.has_amx else _PANEL_BYTES // 2
     steps = room // (right.pieces * SIDE * 4 * width)
     return Tile("tiles", 2 * SIDE, width, steps * right.step, forms)
