@@ -166,7 +166,12 @@ class LocatingParser(Parser):
         if token.kind is MLIRTokenKind.HASH_IDENT and token.text not in self.attribute_aliases:
             self._consume_token()
             return UnknownLoc()
-        return super()._parse_location()
+        location = super()._parse_location()
+        if self.parse_optional_keyword("to"):  # The end of a range, as in `to 5:9` or `to :9`.
+            self.parse_optional_integer()
+            self.parse_punctuation(":")
+            self.parse_integer()
+        return location
 
     def resolve_operand(
         self, operand: UnresolvedOperand, type: AttributeInvT

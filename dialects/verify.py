@@ -37,9 +37,9 @@ class _Verifier:
                 self.visit_region(op, region)
             self.open_blocks = outer
         try:
-            op.verify(verify_nested_ops=False)
             if check := _EXTRA_CHECKS.get(op.name):
-                check(op)
+                check(op)  # First, since xDSL words some of these faults poorly.
+            op.verify(verify_nested_ops=False)
             edges = op.incoming_blocks() if uses_edges else ()
         except VerifyException as error:
             raise self.error(op, " ".join(str(error).split())) from None

@@ -281,3 +281,20 @@ def test_the_process_exits_after_a_fault_on_many_threads(tmp_path):
             print(*error.cube)
         """
     assert run_script(tmp_path, script) == "900000 0 0\n"
+
+
+@pytest.mark.parametrize("writer", [0, 150, 299])
+def test_every_unit_gets_past_a_spin_on_a_plain_read(writer):
+    @cb.kernel
+    def wait(out, writer):
+        flags = cb.shared_memory(1, np.int32, item_width=2)
+        flags[0] = 0
+        cb.sync_units()
+        if writer == cb.UNIT_POS:
+            flags[0] = 1
+        while not all(flags[0]):
+            pass
+        out[cb.UNIT_POS] += 1
+
+    wait[1, 300](out := np.zeros(300, np.int32), writer)
+    assert set(out) == {1}

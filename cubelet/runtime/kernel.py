@@ -85,7 +85,7 @@ class Kernel(Launchable):
         super().__init__()
         if isinstance(function, Kernel):
             function = function.function
-        if not callable(function):
+        if not callable(function) or isinstance(function, type):
             raise ArgumentError(
                 f"a kernel is made of a function, not of {type(function).__name__}",
                 remedy="Give options by name, as in @cb.kernel(checked=False).",

@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import (
     StridedLayoutAttr,
     VectorType,
 )
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue, Use
 from xdsl.rewriter import Rewriter
 
 from cubelet.core.arrays import ArraySpec, Layout
@@ -30,6 +30,9 @@ from cubelet.lowering.mlir_to_kernel import (
     memory,
     parallel,
 )
+
+_READERS = (memref.LoadOp, memref.DimOp, memref.RankOp)
+_VIEWS = (memref.CastOp, memref.SubviewOp, memref.ExpandShapeOp, memref.CollapseShapeOp)
 
 
 def convert(module: ModuleOp) -> None:
@@ -71,25 +74,45 @@ def _convert_type(type: Attribute, op: Operation) -> Attribute:
     return type
 
 
-def _is_only_read(array: SSAValue) -> bool:
-    return all(isinstance(use.operation, memref.LoadOp | memref.DimOp) for use in array.uses)
+def _with_views(array: SSAValue) -> list[SSAValue]:
+    found = [array]
+    for each in found:
+        found += (
+            use.operation.results[0] for use in each.uses if isinstance(use.operation, _VIEWS)
+        )
+    return found
+
+
+def _only_reads(use: Use) -> bool:
+    is_source = isinstance(use.operation, memref.CopyOp) and use.index == 0
+    return is_source or isinstance(use.operation, _READERS + _VIEWS)
+
+
+def _inputs(module: ModuleOp) -> set[SSAValue]:
+    """The arguments from Python that nothing writes, which may be read-only, and their views."""
+    called = {op.callee.string_value() for op in module.walk() if isinstance(op, func.CallOp)}
+    found = set[SSAValue]()
+    for op in module.walk():
+        if isinstance(op, func.FuncOp) and op.sym_name.data not in called and op.body.blocks:
+            for arrays in map(_with_views, op.body.blocks[0].args):
+                if all(_only_reads(use) for array in arrays for use in array.uses):
+                    found.update(arrays)
+    return found
 
 
 def _convert_types(module: ModuleOp) -> None:
-    called = {op.callee.string_value() for op in module.walk() if isinstance(op, func.CallOp)}
+    unwritten = _inputs(module)
     for op in module.walk():
         if op.dialect_name() not in OUR_DIALECTS and has_foreign_types(op):
             raise CompileError(f"no pattern lowers {op.name}", source_of(op))
     for op in list(module.walk()):
         arguments = [a for region in op.regions for block in region.blocks for a in block.args]
-        is_entry = isinstance(op, func.FuncOp) and op.sym_name.data not in called
         for value in (*op.results, *arguments):
             type = _convert_type(value.type, op)
             if type == value.type:
                 continue
-            is_parameter = is_entry and value.owner is op.regions[0].first_block
-            if is_parameter and isinstance(type, ArrayType) and _is_only_read(value):
-                type = array_type(type.data._replace(space="input"))  # It may be read-only.
+            if isinstance(type, ArrayType) and value in unwritten:
+                type = array_type(type.data._replace(space="input"))
             Rewriter.replace_value_with_new_type(value, type).name_hint = value.name_hint
         if isinstance(op, func.FuncOp):
             inputs, outputs = (

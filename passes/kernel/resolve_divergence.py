@@ -78,6 +78,8 @@ class _Coroutine:
         self.top = Builder.ahead_of(b.emit(kernel.LocalBarrierOp))
         """Where things go that last for all rounds."""
         self.seeking, self.stopped_at = (self.top.cell(ir_type(I32)) for _ in range(2))
+        if spins:
+            self.set_units_apart()
         self.cells: dict[SSAValue, SSAValue] = {}
         self.scattered: tuple[SSAValue, SSAValue] | None = None
         """Where the unit's subcube notes that some of its units have stopped in a spin loop."""
@@ -88,6 +90,13 @@ class _Coroutine:
             subcube = top.compute("floor_div", unit, top.constant(width))
             self.scattered = top.value(variable.SharedMemoryOp, (), array_type(spec)), subcube
             top.write(top.constant(False, BOOL), *self.scattered, flat=True)
+
+    def set_units_apart(self) -> None:
+        """Start from a private value: units that poll one place need not see the same there."""
+        top, zero = self.top, self.top.constant(0)
+        own = top.value(variable.LocalArrayOp, (), array_type(ArraySpec(I32, (1,), "local")))
+        top.write(top.constant(RUNNING, I32), own, zero, flat=True)
+        top.set(self.seeking, top.read(own, zero, flat=True))
 
     def run(self) -> None:
         b, test = self.builder, Block()

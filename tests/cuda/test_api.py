@@ -282,3 +282,12 @@ def test_what_is_absent_says_so():
         add.inspect_sass()
     with pytest.raises(cb.Error, match="grid can only be used inside a kernel"):
         cuda.grid(1)
+
+
+def test_min_and_max_prefer_a_number_to_nan_as_on_a_gpu():
+    @cuda.jit
+    def extremes(x, out):
+        out[:] = max(x[0], x[1]), max(x[1], x[0]), min(x[0], 1.0), min(1.0, x[0])
+
+    extremes[1, 1](np.array([np.nan, 2]), out := np.zeros(4))
+    assert out.tolist() == [2, 2, 1, 1]

@@ -42,7 +42,7 @@ REFUSED = [
     ("y = ¦np.zeros(3)", "Use cubelet.local_array"),
     ("x[0] = ¦np.sum(x)", "a kernel cannot call 'sum'"),
     ("x[0] = ¦random.randint(0, 1)", "a kernel cannot call 'randint'"),
-    ("x[0] = ¦np.sqrt(1, 2)", "'sqrt' takes 1"),
+    ("x[0] = ¦np.sqrt(1, 2)", "'sqrt' takes one argument, not 2"),
     ("x[0] = ¦np.sqrt(x[0], out=x)", "bad call of 'sqrt'"),
     ("x[0] = ¦sometimes(1, 2)", "bad call of 'sometimes': too many"),
     ("x[0] = ¦sometimes(n)", "on one path, but"),

@@ -1,5 +1,6 @@
 """A kernel's text is found wherever Python keeps it, and is never a stale one."""
 
+import doctest
 import importlib
 import linecache
 import subprocess
@@ -31,6 +32,17 @@ def test_a_notebook_cell(monkeypatch):
     exec(compile(text, "<cell 1>", "exec"), scope)
     del text
     assert result_of(scope["fill"]) == 3
+
+
+def test_a_doctest():
+    text = """
+    >>> def fill(out):
+    ...     out[0] = 12
+    >>> print(result_of(fill))
+    12
+    """
+    test = doctest.DocTestParser().get_doctest(text, {"result_of": result_of}, "guide", None, 0)
+    assert doctest.DocTestRunner().run(test) == (0, 2)
 
 
 def test_exec_finds_the_matching_text():
@@ -79,5 +91,5 @@ def test_a_definition_typed_at_the_prompt(monkeypatch):
 def test_a_function_whose_text_is_gone():
     scope = {}
     exec(TEXT.format(11), scope)
-    with pytest.raises(cb.CompileError, match="cannot find the source of 'fill'"):
+    with pytest.raises(cb.CompileError, match=r"(?s)source of 'fill'.*save it to a file"):
         result_of(scope["fill"])

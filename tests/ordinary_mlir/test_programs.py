@@ -135,6 +135,19 @@ def test_subview(mlir):
     assert_array_equal(mlir.every_other_of_column(x, 3), x[1::2, 3])
 
 
+def test_what_is_only_copied_or_viewed_may_be_read_only(tmp_path):
+    (path := tmp_path / "head.mlir").write_text("""
+      func.func @head(%x: memref<4xf32>, %y: memref<2xf32>) {
+        %part = memref.subview %x[0] [2] [1] : memref<4xf32> to memref<2xf32>
+        memref.copy %part, %y : memref<2xf32> to memref<2xf32>
+        return
+      }""")
+    x, y = floats(4), floats(2)
+    x.flags.writeable = False
+    cb.load(path)(x, y)
+    assert_array_equal(y, x[:2])
+
+
 def test_reshapes(mlir):
     x = integers(24).reshape(4, 6)
     assert_array_equal(mlir.regroup(x), x.reshape(2, 3, 4))

@@ -12,13 +12,14 @@ from cubelet.dialects.elementwise import ElementwiseOp
 from cubelet.dialects.types import INDEX_TYPE
 from cubelet.frontends.kernel.emitter import Emitter, FlowEnded
 from cubelet.frontends.kernel.joins import RESULT, UNASSIGNED, Edge, Join, Joined, Joiner, Kind
-from cubelet.frontends.kernel.operators import select
+from cubelet.frontends.kernel.operators import combine, compare, require, select
 from cubelet.frontends.kernel.values import WEAK_INT, Range, Scalar, Value, is_number
 
 Variables = dict[str, Value]
 
 # Both sides of a conditional expression are computed if together they cost no more than this.
 _MAX_SPECULATED_COST = 16
+_FAR = 1 << 62
 
 
 class Path(NamedTuple):
@@ -126,6 +127,7 @@ class Flow:
         self, key: object, names: Collection[str], bounds: Range, body: Callable[[Scalar], None]
     ) -> None:
         """A loop over a range, whose body may assign the variables `names`."""
+        self._require_no_overflow(bounds)
         operands = [self.emitter.index(bound) for bound in (bounds.start, bounds.stop, bounds.step)]
 
         def start() -> Operation:
@@ -139,6 +141,17 @@ class Flow:
                 body(self.emitter.integer(block.args[0]))
 
         self._loop(key, names, start, fill)
+
+    def _require_no_overflow(self, bounds: Range) -> None:
+        """A counter that passes its end by more than one may wrap round, and never stop."""
+        emitter, step = self.emitter, bounds.step
+        if emitter.checked and step not in (1, -1):
+            for bound in (bounds.stop, step):
+                tests = [
+                    compare(emitter, *test) for test in (("lt", -_FAR, bound), ("lt", bound, _FAR))
+                ]
+                template = "in a range with a step, {} is too far from zero: the limit is 2**62"
+                require(emitter, combine(emitter, "and", tests), "overflow", template, bound)
 
     def while_loop(
         self,

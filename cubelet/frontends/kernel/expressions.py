@@ -17,6 +17,7 @@ from cubelet.frontends.kernel.joins import UNASSIGNED
 from cubelet.frontends.kernel.registry import ATTRIBUTES, METHODS
 from cubelet.frontends.kernel.source import Source
 from cubelet.frontends.kernel.values import (
+    Array,
     Method,
     NegativeLiteral,
     Runtime,
@@ -55,6 +56,17 @@ _REFUSALS: dict[type, tuple[str, str | None]] = {
 
 class Product(tuple[Value, Value]):
     """The factors of a multiplication that may yet become part of a multiply-add."""
+
+
+def _is_known_product(value: Value) -> bool:
+    return isinstance(value, Product) and is_constant(value)
+
+
+def _overload(function: str, owner: Value, prefix: str = "") -> FunctionType | None:
+    """The method by which a named tuple defines an operator."""
+    name = f"__{prefix}{operators.OPERATORS[function][1].__name__.rstrip('_')}__"
+    method = getattr(type(owner), name, None) if isinstance(owner, tuple) else None
+    return method if isinstance(method, FunctionType) else None
 
 
 class ExpressionReader(Flow, ABC):
@@ -169,7 +181,13 @@ class ExpressionReader(Flow, ABC):
         if isinstance(owner, Columns | records.Record):
             return records.attribute(emitter, owner, name)
         if isinstance(owner, Runtime):
-            raise emitter.error(f"{owner} has no attribute '{name}' in a kernel")
+            remedy = "Loop over its elements, or give a row to sum, min, max, any or all."
+            message = f"{owner} has no attribute '{name}' in a kernel"
+            raise emitter.error(message, remedy if isinstance(owner, Array) else None)
+        if isinstance(owner, tuple) and isinstance(
+            member := getattr(type(owner), name, None), property
+        ):
+            return self.call(member.fget, [owner], {})
         found = operators.at_compile_time(emitter, getattr, owner, name)
         return (
             found
@@ -182,7 +200,10 @@ class ExpressionReader(Flow, ABC):
             is_true = self.condition(node.operand)
             return operators.logical_not(self.locate(node), is_true)
         operand = self.evaluate(node.operand)
-        result = operators.unary(self.locate(node), FUNCTIONS[type(node.op)], operand)
+        emitter, function = self.locate(node), FUNCTIONS[type(node.op)]
+        if method := _overload(function, operand):
+            return self.call(method, [operand], {})
+        result = operators.unary(emitter, function, operand)
         is_literal = isinstance(node.operand, ast.Constant) and type(result) is int and result < 0
         return NegativeLiteral(result) if is_literal else result
 
@@ -192,23 +213,31 @@ class ExpressionReader(Flow, ABC):
     def operand(self, op: ast.operator, node: ast.expr) -> Value:
         is_term = isinstance(op, ast.Add | ast.Sub)
         if is_term and isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult):
-            return Product((self.evaluate(node.left), self.evaluate(node.right)))
+            factors = Product((self.evaluate(node.left), self.evaluate(node.right)))
+            self.locate(node)
+            return factors if all(map(is_number, factors)) else self._binary("mul", *factors)
         return self.evaluate(node)
 
     def operate(self, node: ast.BinOp | ast.AugAssign, left: Value, right_node: ast.expr) -> Value:
         right, emitter = self.operand(node.op, right_node), self.locate(node)
         if (function := FUNCTIONS.get(type(node.op))) is None:
             raise emitter.error("a kernel cannot use '@'", "Write the loop, or use cubelet.Matrix.")
-        if isinstance(left, Product) and isinstance(right, Product):
-            if is_constant(left):
-                left = operators.binary(emitter, "mul", *left)
-            else:
-                right = operators.binary(emitter, "mul", *right)
+        if isinstance(right, Product) and not (is_number(left) or _is_known_product(left)):
+            right = self._binary("mul", *right)
+        if isinstance(left, Product) and not is_number(right):
+            left = self._binary("mul", *left)
         if isinstance(left, Product):
             return operators.multiply_add(emitter, function, left, right, is_left=True)
         if isinstance(right, Product):
             return operators.multiply_add(emitter, function, right, left, is_left=False)
-        return operators.binary(emitter, function, left, right)
+        return self._binary(function, left, right)
+
+    def _binary(self, function: str, left: Value, right: Value) -> Value:
+        if method := _overload(function, left):
+            return self.call(method, [left, right], {})
+        if method := _overload(function, right, prefix="r"):
+            return self.call(method, [right, left], {})
+        return operators.binary(self.emitter, function, left, right)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> Value:
         return self._short_circuit(node, node.values, self.evaluate)
@@ -257,7 +286,9 @@ class ExpressionReader(Flow, ABC):
                 raise emitter.error("'is' can compare a run-time value only with None", "Use ==.")
             return (left is right) == isinstance(op, ast.Is)
         if not isinstance(op, ast.In | ast.NotIn):
-            return operators.compare(emitter, FUNCTIONS[type(op)], left, right)
+            if method := _overload(function := FUNCTIONS[type(op)], left):
+                return self.call(method, [left, right], {})
+            return operators.compare(emitter, function, left, right)
         if is_constant((left, right)):
             is_in = operators.at_compile_time(emitter, lambda: left in right)
         else:

@@ -2,7 +2,8 @@
 
 import ast
 import inspect
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, is_dataclass
 from functools import lru_cache, partial
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
@@ -16,13 +17,14 @@ from cubelet.frontends.kernel.control import Variables
 from cubelet.frontends.kernel.emitter import Emitter, find_dtype, numpy_dtype
 from cubelet.frontends.kernel.environment import adopt, stored_names
 from cubelet.frontends.kernel.library.conversions import cast_to
-from cubelet.frontends.kernel.operators import at_compile_time
+from cubelet.frontends.kernel.operators import at_compile_time, truth
 from cubelet.frontends.kernel.registry import Handler, find_handler
 from cubelet.frontends.kernel.source import Definition, Source, find_definition
 from cubelet.frontends.kernel.statements import StatementReader
-from cubelet.frontends.kernel.values import Method, Runtime, Value, describe, is_constant
+from cubelet.frontends.kernel.values import Method, Runtime, Sequence, Value, describe, is_constant
 
 MAX_CALL_DEPTH = 24
+Comprehension = ast.ListComp | ast.GeneratorExp
 
 # These have no effects, so on constants they can run while the kernel is compiled.
 _PURE = (np.iinfo, np.finfo, np.dtype, np.result_type, np.issubdtype, str, repr, ord, chr, sorted)
@@ -124,28 +126,58 @@ class FunctionReader(StatementReader):
             raise self.locate(node).error("a function inside a kernel cannot have a decorator")
         self.variables[node.name] = self.visit_Lambda(node)
 
-    def visit_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Value:
-        """A comprehension is unrolled, and gives a tuple."""
+    def visit_ListComp(self, node: Comprehension) -> Value:
+        parts = self._comprehend(node)
+        return parts if isinstance(parts, Sequence) else tuple(part() for part in parts)
+
+    visit_GeneratorExp = visit_ListComp
+
+    def visit_Call(self, node: ast.Call) -> Value:
+        match node:
+            case ast.Call(ast.Name("all" | "any") as name, [ast.GeneratorExp() as generator], []):
+                if (callee := self.evaluate(name)) in (all, any):
+                    return self._quantify(callee, generator)
+            case _:
+                pass
+        return super().visit_Call(node)
+
+    def _quantify(self, callee: Value, node: ast.GeneratorExp) -> Value:
+        """`all` or `any` of a generator, which computes no element after the decisive one."""
+        if isinstance(parts := self._comprehend(node), Sequence):
+            return self.call(callee, [parts], {})
+        outcome = is_and = callee is all
+        for part in parts:
+            outcome = self._and_or(node, is_and, outcome, lambda p=part: truth(self.emitter, p()))
+        return outcome
+
+    def _comprehend(self, node: Comprehension) -> Sequence | Iterator[Callable[[], Value]]:
+        """A sequence to loop over, or else how to compute each element once it is unrolled."""
         scope = FunctionReader(self.emitter, self.helper, {}, self.callers)
         scope.outer = self
         scope.local_names = stored_names(loop.target for loop in node.generators)[0]
-        parts: list[Value] = []
+        first, *others = node.generators
+        source = self.evaluate(first.iter)
+        count = sequences.length(self.locate(first.iter), source)
 
-        def unroll(loops: list[ast.comprehension]) -> None:
+        def element(index: Value) -> Value:
+            scope.assign(first.target, sequences.element(self.locate(first.iter), source, index))
+            return scope.evaluate(node.elt)
+
+        def unroll(loops: list[ast.comprehension]) -> Iterator[Callable[[], Value]]:
             if not loops:
-                parts.append(scope.evaluate(node.elt))
+                yield partial(scope.evaluate, node.elt)
                 return
             loop = loops[0]
-            sequence = (self if loop is node.generators[0] else scope).evaluate(loop.iter)
+            sequence = source if loop is first else scope.evaluate(loop.iter)
             for part in sequences.elements(self.locate(loop.iter), sequence):
                 scope.assign(loop.target, part)
                 if all(scope._known_condition(test) for test in loop.ifs):
-                    unroll(loops[1:])
+                    yield from unroll(loops[1:])
 
-        unroll(node.generators)
-        return tuple(parts)
-
-    visit_GeneratorExp = visit_ListComp
+        is_plain = isinstance(node, ast.GeneratorExp) and not others and not first.ifs
+        if is_plain and sequences.needs_loop(source, count):
+            return Sequence(count, element)
+        return unroll(node.generators)
 
     def _known_condition(self, node: ast.expr) -> bool:
         if not isinstance(holds := self.condition(node), bool):
@@ -168,6 +200,8 @@ class FunctionReader(StatementReader):
             first = adopt(emitter, name, callee.args)
             return self.call(callee.func, [*first, *arguments], fixed | keywords)
         if isinstance(callee, MethodType):
+            if isinstance(callee.__self__, tuple) and callee.__name__ == "_replace":
+                return at_compile_time(emitter, callee, *arguments, **keywords)
             return self.call(callee.__func__, [callee.__self__, *arguments], keywords)
         if isinstance(callee, type) and issubclass(callee, tuple) and hasattr(callee, "_fields"):
             return at_compile_time(emitter, callee, *arguments, **keywords)
@@ -269,7 +303,9 @@ def _remedy_for(callee: Value) -> str:
         return "Use `from cubelet import cuda` throughout."
     if module.startswith("numpy") and getattr(callee, "__name__", "") in _ARRAY_MAKERS:
         return "Use cubelet.local_array or cubelet.shared_memory, or pass the array in."
-    return "It can call Python functions of your own, and the scalar functions of math and NumPy."
+    if is_dataclass(callee):
+        return "Make it a NamedTuple, which may have methods, properties and operators."
+    return "It can call Python functions of your own, and the common scalar ones of math and NumPy."
 
 
 _ARRAY_MAKERS = ("array", "asarray", "arange", "empty", "zeros", "ones", "full", "zeros_like")

@@ -66,6 +66,14 @@ def at_compile_time(
         raise emitter.error(f"{type(error).__name__}: {error}") from None
 
 
+def require(emitter: Emitter, holds: Value, fault: str, template: str, *integers: Value) -> None:
+    """Refuse to compile what is known to fail, and check the rest at run time."""
+    if not is_constant(holds):
+        emitter.require(holds.ssa, fault, template, *map(emitter.index, integers))
+    elif not holds:
+        raise emitter.error(template.format(*integers))
+
+
 def _is_python_number(value: Value) -> bool:
     return isinstance(value, int | float) and not isinstance(value, np.generic)
 
@@ -141,6 +149,11 @@ def power(emitter: Emitter, type: Type, x: Value, y: Value) -> Value:
         if not type.weak:
             raise emitter.error("an integer has no negative powers", "Convert it to a float first.")
         type = Type(F64, True, type.width)
+    if exponent is None and type.weak and type.dtype is I64 and emitter.checked:
+        y = emitter.retype(y, type)
+        is_whole = compare(emitter, "ge", y, 0), compare(emitter, "eq", unary(emitter, "abs", x), 1)
+        template = "an integer has no negative powers, such as {}: make the base a float"
+        require(emitter, combine(emitter, "or", list(is_whole)), "value", template, y)
     # These few products are as accurate as `pow`, and far cheaper.
     if exponent in (1, 2) or (exponent in (3, 4) and type.dtype.size >= 4):
         x = emitter.retype(x, type)
@@ -312,6 +325,8 @@ def extreme(emitter: Emitter, function: str, x: Value, y: Value) -> Value:
     type = _type_holding_both(emitter, x, y)
     if type.dtype.is_integer:
         return emitter.apply(function, type, x, y)
+    if type.dtype.is_float and emitter.rules.extremes_skip_nan:
+        return emitter.apply(f"f{function}", type, x, y)
     x, y = emitter.retype(x, type), emitter.retype(y, type)
     y_wins = emitter.apply("lt" if function == "min" else "gt", type, y, x)
     return emitter.apply("where", type, y_wins, y, x)

@@ -52,6 +52,8 @@ class NumpyRules:
     """Whether a computed negative index counts from the end."""
     floor_is_float = False
     """Whether `math.floor`, `ceil` and `trunc` keep their operand's float type."""
+    extremes_skip_nan = False
+    """Whether `min` and `max` prefer a number to NaN, as a GPU's do."""
 
     def integer_literal(self, value: int) -> Type:
         return self.INT
@@ -85,6 +87,7 @@ class NumbaRules(NumpyRules):
     BOOL, INT, FLOAT = Type(BOOL), Type(I64), Type(F64)
     wraps_indices = True
     floor_is_float = True
+    extremes_skip_nan = True
 
     def integer_literal(self, value: int) -> Type:
         return Type(U64) if value >= 1 << 63 else self.INT

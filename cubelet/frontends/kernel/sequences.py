@@ -31,6 +31,11 @@ def is_listed(sequence: Value) -> bool:
     return is_item(sequence) or not isinstance(sequence, Runtime | Columns | range)
 
 
+def needs_loop(sequence: Value, count: Value) -> bool:
+    """Whether a sequence of `count` elements is too long to unroll, or may be."""
+    return not is_listed(sequence) and (not is_constant(count) or count > MAX_UNROLLED)
+
+
 def length(emitter: Emitter, value: Value) -> Value:
     if isinstance(value, Array) and value.spec.rank:
         return arrays.extent(emitter, value, 0)

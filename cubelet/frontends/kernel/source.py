@@ -174,5 +174,6 @@ def find_definition(function: FunctionType) -> tuple[Source, Definition]:
     raise CompileError(
         f"cannot find the source of '{code.co_name}'",
         place,
-        "Run it from a file or a notebook, not a pipe. With exec, keep the text in a variable.",
+        "Python keeps no text of a piped script: save it to a file, and run that. "
+        "With exec, keep the text in a variable.",
     )

@@ -190,9 +190,10 @@ class StatementReader(ExpressionReader, ABC):
             elif is_item(container) and isinstance(inner, ast.Name) and inner.id in self.variables:
                 self._bind(inner.id, sequences.with_component(emitter, container, key, value))
             else:
+                remedy = "Tuples and lists are fixed in a kernel: use cubelet.local_array."
                 raise emitter.error(
                     f"cannot assign to a part of {describe(container)}",
-                    "Tuples and lists are fixed in a kernel: use cubelet.local_array.",
+                    remedy if isinstance(container, tuple) else "Pass an array, or make one.",
                 )
 
         return lambda: sequences.get(self.locate(target), container, key), write

@@ -124,7 +124,7 @@ class Range(Runtime):
 
 @dataclass(eq=False)
 class Sequence(Runtime):
-    """What `enumerate`, `zip` and `reversed` give for arrays and ranges."""
+    """What `enumerate`, `zip`, `reversed` and generators give for arrays and ranges."""
 
     length: Value
     element: Callable[[Value], Value]

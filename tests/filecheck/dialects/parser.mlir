@@ -42,6 +42,8 @@ func.func @bound_from_its_own_body(%n: i64) {
 // Valid: MLIR puts its location aliases last.
 %c = arith.constant 1 : i8 loc(#place)
 #place = loc("other.py":3:4)
+#columns = loc("other.py":3:4 to :9)
+#lines = loc("name"("other.py":3:4 to 5:9))
 
 // -----
 

@@ -180,3 +180,38 @@ func.func @while_yields(%c: i1, %x: f32) {
   }
   func.return
 }
+
+// -----
+
+func.func @f(%n: i32, %go: i1) {
+  // expected-error @below {{the first region's arguments must be (i32), but are (f32)}}
+  %r = "scf.while"(%n) ({
+  ^test(%a: f32):
+    scf.condition(%go) %n : i32
+  }, {
+  ^body(%b: i32):
+    scf.yield %n : i32
+  }) : (i32) -> i32
+  func.return
+}
+
+// -----
+
+func.func @f(%n: i32, %go: i1) {
+  // expected-error @below {{the second region's arguments must be (i32), but are (f32)}}
+  %r = "scf.while"(%n) ({
+  ^test(%a: i32):
+    scf.condition(%go) %n : i32
+  }, {
+  ^body(%b: f32):
+    scf.yield %n : i32
+  }) : (i32) -> i32
+  func.return
+}
+
+// -----
+
+"func.func"() <{sym_name = "untyped"}> ({
+  // expected-error @below {{it or an op that it refers to is malformed}}
+  func.return
+}) : () -> ()

@@ -7,5 +7,6 @@ from cubelet.frontends.kernel.library import (
     mathematics,
     matrix,
     python,
+    reductions,
     views,
 )

@@ -46,7 +46,8 @@ def _numpy_float_type(emitter: Emitter, *operands: Value) -> Type:
 def _row(function: str, rule: TypeRule) -> Callable[..., Value]:
     def handler(emitter: Emitter, *operands: Value) -> Value:
         if len(operands) != (arity := SCALAR_OPS[function].arity):
-            raise emitter.error(f"'{function}' takes {arity} arguments, not {len(operands)}")
+            takes = "one argument" if arity == 1 else f"{arity} arguments"
+            raise emitter.error(f"in a kernel, '{function}' takes {takes}, not {len(operands)}")
         return emitter.apply(function, rule(emitter, *operands), *operands)
 
     return handler

@@ -1,6 +1,5 @@
 """Python's builtins, and the `operator` module."""
 
-import math
 from functools import partial, reduce
 
 import numpy as np
@@ -49,34 +48,6 @@ def _divmod(emitter: Emitter, x: Value, y: Value, /) -> Value:
     return binary(emitter, "floor_div", x, y), binary(emitter, "floor_mod", x, y)
 
 
-def _extreme(function: str, emitter: Emitter, first: Value, /, *others: Value) -> Value:
-    if not (values := (first, *others) if others else sequences.elements(emitter, first)):
-        raise emitter.error(f"{function}() of nothing")
-    return reduce(partial(operators.extreme, emitter, function), values)
-
-
-implements(min)(partial(_extreme, "min"))
-implements(max)(partial(_extreme, "max"))
-
-
-@implements(sum)
-def _sum(emitter: Emitter, sequence: Value, /, start: Value = 0) -> Value:
-    return reduce(partial(binary, emitter, "add"), sequences.elements(emitter, sequence), start)
-
-
-@implements(math.prod)
-def _prod(emitter: Emitter, sequence: Value, /, *, start: Value = 1) -> Value:
-    return reduce(partial(binary, emitter, "mul"), sequences.elements(emitter, sequence), start)
-
-
-def _quantify(function: str, emitter: Emitter, sequence: Value, /) -> Value:
-    return operators.combine(emitter, function, list(sequences.elements(emitter, sequence)))
-
-
-implements(all)(partial(_quantify, "and"))
-implements(any)(partial(_quantify, "or"))
-
-
 @implements(np.round, np.around)
 def round_to_digits(emitter: Emitter, x: Value, decimals: Value = 0) -> Value:
     type, digits = emitter.type_of(x), emitter.known_integer(decimals, "the number of digits")
@@ -110,8 +81,9 @@ def _range(emitter: Emitter, first: Value, second: Value = None, step: Value = 1
     for place, bound in enumerate(bounds):
         ssa = emitter.index(bound, "an argument of range()")
         bounds[place] = int(bound) if is_constant(bound) else emitter.integer(ssa)
-    if bounds[2] == 0:
-        raise emitter.error("the step of a range cannot be zero")
+    if emitter.checked or is_constant(bounds[2]):
+        is_moving = operators.compare(emitter, "ne", bounds[2], 0)
+        operators.require(emitter, is_moving, "value", "the step of a range cannot be zero")
     return range(*bounds) if is_constant(tuple(bounds)) else Range(*bounds)
 
 

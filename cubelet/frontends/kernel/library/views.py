@@ -5,7 +5,7 @@ from functools import partial
 from cubelet.frontends.kernel import arrays, language
 from cubelet.frontends.kernel.emitter import Emitter
 from cubelet.frontends.kernel.library.conversions import item_width
-from cubelet.frontends.kernel.operators import binary, compare, extreme
+from cubelet.frontends.kernel.operators import binary, compare, extreme, require
 from cubelet.frontends.kernel.registry import attribute, implements, method
 from cubelet.frontends.kernel.values import Array, Value, describe, is_constant
 
@@ -18,14 +18,6 @@ def expect_array(emitter: Emitter, value: Value) -> Array:
     if not isinstance(value, Array):
         raise emitter.error(f"expected an array, but got {describe(value)}")
     return value
-
-
-def _require(emitter: Emitter, holds: Value, template: str, *numbers: Value) -> None:
-    """Refuse to compile what is known to fail, and check the rest at run time."""
-    if not is_constant(holds):
-        emitter.require(holds.ssa, "value", template, *map(emitter.index, numbers))
-    elif not holds:
-        raise emitter.error(template.format(*numbers))
 
 
 @attribute(Array, "size")
@@ -103,14 +95,20 @@ def _reshape(emitter: Emitter, array: Array, first: Value, /, *others: Value) ->
         # Dividing, unlike multiplying, cannot overflow into a shape that seems to fit.
         room = size
         for extent in extents:
-            _require(emitter, compare(emitter, "ge", extent, 0), "an extent cannot be {}", extent)
+            require(
+                emitter,
+                compare(emitter, "ge", extent, 0),
+                "value",
+                "an extent cannot be {}",
+                extent,
+            )
             room = binary(emitter, "floor_div", room, extreme(emitter, "max", extent, 1))
         total = arrays.product(emitter, extents)
         has_room = binary(
             emitter, "or", compare(emitter, "eq", room, 1), compare(emitter, "eq", size, 0)
         )
         fits = binary(emitter, "and", compare(emitter, "eq", total, size), has_room)
-        _require(emitter, fits, "cannot reshape {} elements into {}", size, total)
+        require(emitter, fits, "value", "cannot reshape {} elements into {}", size, total)
     width = array.spec.item_width or 1
     steps = [arrays.product(emitter, (width, *extents[axis + 1 :])) for axis in range(len(extents))]
     return arrays.view(emitter, array, extents, steps, "dense")
@@ -126,7 +124,7 @@ def _as_items(emitter: Emitter, array: Value, width: Value) -> Array:
         )
     *extents, last = arrays.shape(emitter, array)
     is_whole = compare(emitter, "eq", binary(emitter, "floor_mod", last, width), 0)
-    _require(emitter, is_whole, "{} scalars do not make whole items of {}", last, width)
+    require(emitter, is_whole, "value", "{} scalars do not make whole items of {}", last, width)
     extents.append(count := binary(emitter, "floor_div", last, width))
     shape = (*spec.shape[:-1], count if is_constant(count) else None)
     steps = [*arrays.strides(emitter, array)[:-1], width]

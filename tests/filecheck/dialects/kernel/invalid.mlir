@@ -464,3 +464,118 @@ func.func @f(%x: f32) {
   kernel.fork [@f]() : () -> ()
   func.return
 }
+
+// -----
+
+func.func @f(%n: i64) {
+  // expected-error @below {{argument}}
+  "kernel.loop"(%n, %n, %n) ({
+    kernel.end_loop
+  }) : (i64, i64, i64) -> ()
+  func.return
+}
+
+// -----
+
+func.func @f(%go: i1) {
+  // expected-error @below {{argument}}
+  kernel.while {
+  ^test(%n: i64):
+    kernel.condition %go
+  } do {
+    kernel.end_loop
+  }
+  func.return
+}
+
+// -----
+
+func.func @f(%go: i1) {
+  // expected-error @below {{argument}}
+  kernel.while {
+    kernel.condition %go
+  } do {
+  ^body(%n: i64):
+    kernel.end_loop
+  }
+  func.return
+}
+
+// -----
+
+func.func @f(%go: i1) {
+  // expected-error @below {{kernel.end_loop}}
+  kernel.while {
+    kernel.condition %go
+  } do {
+    kernel.end_if
+  }
+  func.return
+}
+
+// -----
+
+func.func @f() {
+  // expected-error @below {{argument}}
+  kernel.scope {
+  ^body(%n: i64):
+    kernel.leave
+  }
+  func.return
+}
+
+// -----
+
+func.func @f(%go: i1) {
+  // expected-error @below {{bad message template}}
+  kernel.assert %go else error "{} is missing"
+  func.return
+}
+
+// -----
+
+func.func @f(%y: !variable.array<?xf32, output>, %i: i64) {
+  // expected-error @below {{expected 1 indices, but got 2}}
+  %v = kernel.load_global %y[%i, %i] : !variable.array<?xf32, output> -> f32
+  func.return
+}
+
+// -----
+
+func.func @f(%y: !variable.array<?xf32, output>, %i: i64) {
+  // expected-error @below {{the array holds f32, not i64}}
+  kernel.store_global %y[%i], %i : !variable.array<?xf32, output>, i64
+  func.return
+}
+
+// -----
+
+kernel.func @k(%y: !variable.array<?xui8, output>) cube_dim [4] {
+  // expected-error @below {{belongs in a host function}}
+  kernel.release %y : !variable.array<?xui8, output>
+  kernel.return
+}
+
+// -----
+
+kernel.func @k(%y: !variable.array<?xf32, output>) cube_dim [4] {
+  // expected-error @below {{belongs in a host function}}
+  kernel.copy %y to %y : !variable.array<?xf32, output>, !variable.array<?xf32, output>
+  kernel.return
+}
+
+// -----
+
+kernel.func @k() cube_dim [4] {
+  // expected-error @below {{belongs in a host function}}
+  %now = kernel.clock
+  kernel.return
+}
+
+// -----
+
+kernel.func @k() cube_dim [4] {
+  // expected-error @below {{belongs in a host function}}
+  kernel.fork [@f]() : () -> ()
+  kernel.return
+}

@@ -174,3 +174,43 @@ simd.func @f(%out: !variable.array<?xf32, output>) cube_dim [1] {
   %own, %is_open = simd.tally add %out : !variable.array<?xf32, output> -> !variable.array<8xi32, shared>
   simd.return
 }
+
+// -----
+
+func.func @f() {
+  // expected-error @below {{local}}
+  %a = simd.stack : !variable.array<8xf32, shared>
+  func.return
+}
+
+// -----
+
+func.func @f(%y: !variable.array<?xf32, output>, %i: i64, %j: vector<4xi32>) {
+  // expected-error @below {{the value must}}
+  simd.scatter %y[%i + %j], %j : !variable.array<?xf32, output>, vector<4xi32>, vector<4xi32>
+  func.return
+}
+
+// -----
+
+func.func @f(%i: i64) {
+  // expected-error @below {{bad message template}}
+  simd.fail index in %i "{} is missing"
+  func.return
+}
+
+// -----
+
+func.func @f(%v: vector<4xf32>) {
+  // expected-error @below {{the result must}}
+  %w = "simd.shuffle"(%v) <{lanes = array<i64: 0, 1>}> : (vector<4xf32>) -> vector<4xf32>
+  func.return
+}
+
+// -----
+
+func.func @f(%v: vector<4xf32>, %j: vector<4xi32>) {
+  // expected-error @below {{the result must}}
+  %w = simd.permute %v[%j] : vector<4xf32>, vector<4xi32> -> vector<4xi32>
+  func.return
+}

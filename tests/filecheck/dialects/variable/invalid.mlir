@@ -395,3 +395,51 @@ func.func @f() {
 
 // expected-error @below {{an array has at most 64 axes, not 65}}
 func.func private @f(!variable.array<1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1x1xf32, input>)
+
+// -----
+
+func.func @f(%v: vector<4xf32>, %i: i64, %s: f32) {
+  // expected-error @below {{the result must}}
+  %w = variable.item_set %v[%i], %s : vector<4xf32>, f32 -> vector<2xf32>
+  func.return
+}
+
+// -----
+
+func.func @f(%x: !variable.array<?xi32, input>, %i: i64, %n: i32) {
+  // expected-error @below {{an input array cannot be written}}
+  %old = variable.atomic add %x[%i] (%n : i32) : !variable.array<?xi32, input> -> i32
+  func.return
+}
+
+// -----
+
+func.func @f(%y: !variable.array<?xf32, output>, %i: i64) {
+  // expected-error @below {{the array holds f32, not i64}}
+  variable.write %y[%i], %i : !variable.array<?xf32, output>, i64
+  func.return
+}
+
+// -----
+
+func.func @f(%x: !variable.array<?xi32, input>) {
+  // expected-error @below {{expected 1 indices, but got 0}}
+  %old = variable.atomic load %x[] : !variable.array<?xi32, input> -> i32
+  func.return
+}
+
+// -----
+
+func.func @f(%x: !variable.array<?xi32, input>, %i: i64) {
+  // expected-error @below {{has no axis 1}}
+  %s = variable.slice %x[%i to %i] axis 1 : !variable.array<?xi32, input> -> !variable.array<?xi32, input>
+  func.return
+}
+
+// -----
+
+kernel.func @k(%v: f32) cube_dim [4] {
+  // expected-error @below {{the result must}}
+  %sum = variable.subcube_reduce add %v : f32 -> f64
+  kernel.return
+}

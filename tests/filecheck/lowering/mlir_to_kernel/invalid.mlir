@@ -96,3 +96,8 @@ func.func @other_dialect(%x: memref<4xf32>) -> f32 {
   %r = affine.load %x[0] : memref<4xf32>
   return %r : f32
 }
+
+// -----
+
+// expected-error @below {{expected a memref type}}
+memref.global constant @g : f32 = dense<1.0>
