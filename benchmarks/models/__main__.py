@@ -34,6 +34,8 @@ SUITES = {
         "vit": ["1x224"],
         "distilbert": ["1x128"],
     },
+    # The encoders of Whisper-tiny and T5-small, and wav2vec2-base on two seconds of sound.
+    "further": {"whisper": ["1x3000"], "t5": ["1x128"], "wav2vec2": ["1x32000"]},
 }
 PEERS = ["onnxruntime", "openvino"]
 TOLERANCE = 1e-4

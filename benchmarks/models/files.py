@@ -4,68 +4,90 @@
 """
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from huggingface_hub import cached_assets_path, hf_hub_download
 
 
-def tokens(batch, length, names=("input_ids", "attention_mask")):
+def tokens(batch, length=16):
     """Random words, with padding at the end of all rows but the first."""
-    rng = np.random.default_rng(0)
     lengths = np.linspace(length, (length + 1) // 2, batch).astype(np.int64)
-    feeds = {
-        "input_ids": rng.integers(1000, 30000, (batch, length)),
+    return {
+        "input_ids": np.random.default_rng(0).integers(1000, 30000, (batch, length)),
         "attention_mask": (np.arange(length) < lengths[:, None]).astype(np.int64),
-        "token_type_ids": np.zeros((batch, length), np.int64),
     }
-    return {name: feeds[name] for name in names}
 
 
-def sentences(batch, length):
-    return tokens(batch, length, ("input_ids", "attention_mask", "token_type_ids"))
+def sentences(batch, length=16):
+    return tokens(batch, length) | {"token_type_ids": np.zeros((batch, length), np.int64)}
 
 
-def images(batch, side):
-    shape = (batch, 3, side, side)
-    return {"pixel_values": np.random.default_rng(0).standard_normal(shape, np.float32)}
+def _noise(*shape):
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
 
 
-# The repository, the class in `transformers` that exports it, and what makes its feeds.
+def images(batch, side=224):
+    return {"pixel_values": _noise(batch, 3, side, side)}
+
+
+def spectrograms(batch, frames=3000):
+    return {"input_features": _noise(batch, 80, frames)}
+
+
+def waveforms(batch, samples=16000):
+    return {"input_values": _noise(batch, samples)}
+
+
+class Model(NamedTuple):
+    repository: str
+    make_feeds: Callable
+    loader: str = ""
+    """The class in `transformers` that loads it, unless the repository holds an ONNX file."""
+    open_axes: tuple[str, ...] = ("batch",)
+    part: str = ""
+    """The submodule to export, if not the whole."""
+
+
+_SEQUENCES = ("batch", "length")
 MODELS = {
-    "minilm": ("Xenova/all-MiniLM-L6-v2", None, sentences),
-    "resnet18": ("microsoft/resnet-18", "AutoModelForImageClassification", images),
-    "vit": ("google/vit-base-patch16-224", "AutoModelForImageClassification", images),
-    "distilbert": ("distilbert/distilbert-base-uncased", "AutoModel", tokens),
+    "minilm": Model("Xenova/all-MiniLM-L6-v2", sentences),
+    "resnet18": Model("microsoft/resnet-18", images, "AutoModelForImageClassification"),
+    "vit": Model("google/vit-base-patch16-224", images, "AutoModelForImageClassification"),
+    "distilbert": Model("distilbert/distilbert-base-uncased", tokens, "AutoModel", _SEQUENCES),
+    "whisper": Model("openai/whisper-tiny", spectrograms, "AutoModel", part="encoder"),
+    "t5": Model("google-t5/t5-small", tokens, "T5EncoderModel", _SEQUENCES),
+    "wav2vec2": Model("facebook/wav2vec2-base-960h", waveforms, "AutoModelForCTC", _SEQUENCES),
 }
 
 
 def feeds_of(name, *size):
-    return MODELS[name][2](*size)
+    return MODELS[name].make_feeds(*size)
 
 
 def path_of(name):
-    repository, loader, make_feeds = MODELS[name]
-    if loader is None:
-        return Path(hf_hub_download(repository, "onnx/model.onnx"))
+    if not (model := MODELS[name]).loader:
+        return Path(hf_hub_download(model.repository, "onnx/model.onnx"))
     path = cached_assets_path("cubelet", "models") / f"{name}.onnx"
     if not path.exists():
-        _export(repository, loader, make_feeds, partial := path.with_suffix(".partial"))
+        export(model, partial := path.with_suffix(".partial"))
         partial.replace(path)
     return path
 
 
-def _export(repository, loader, make_feeds, path):
+def export(model, path):
     import torch
     import transformers
 
-    feeds = make_feeds(2, 224 if make_feeds is images else 16)
-    axes = {0: "batch"} if make_feeds is images else {0: "batch", 1: "length"}
+    whole = getattr(transformers, model.loader).from_pretrained(model.repository)
+    feeds = model.make_feeds(2)
 
     class FirstOutput(torch.nn.Module):
         def __init__(self):
             super().__init__()
-            self.model = getattr(transformers, loader).from_pretrained(repository)
+            self.model = whole.get_submodule(model.part)
 
         def forward(self, *inputs):
             return self.model(**dict(zip(feeds, inputs, strict=True)))[0]
@@ -77,12 +99,12 @@ def _export(repository, loader, make_feeds, path):
             str(path),
             input_names=list(feeds),
             output_names=["output"],
-            dynamic_axes=dict.fromkeys(feeds, axes),
+            dynamic_axes={name: dict(enumerate(model.open_axes)) for name in feeds},
             opset_version=17,
             dynamo=False,
         )
 
 
 if __name__ == "__main__":
-    for model in sys.argv[1:] or MODELS:
-        print(path_of(model))
+    for name in sys.argv[1:] or MODELS:
+        print(path_of(name))
