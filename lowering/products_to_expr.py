@@ -14,8 +14,17 @@ from cubelet.dialects.ssa import Index, spec_of, views
 from cubelet.dialects.ssa.primitives import window_count
 from cubelet.lowering.matvec_to_expr import multiply_vector
 from cubelet.passes.expr.estimate import VIEWS, Estimator
+from cubelet.passes.expr.grouping import CACHED_OPERAND
 from cubelet.passes.expr.tile_costs import narrowest, packed_tile
-from cubelet.passes.expr.tiles import Tile, record_tile, vector_tile
+from cubelet.passes.expr.tiles import (
+    CHUNK,
+    SPARSE_PANELS,
+    Tile,
+    record_tile,
+    sparse_tile,
+    vector_tile,
+    widest,
+)
 
 _MANY_ROWS = 256
 """Cubes would pack the right operand of a product with more rows several times over."""
@@ -31,6 +40,25 @@ def is_weight(x: SSAValue) -> bool:
     while (node := node_of(x)) and node.operation in VIEWS and not node.parameters_attr.symbols:
         x = node.inputs[0]
     return isinstance(x.owner, ssa.LoadConstantOp) and x.owner.weight is not None
+
+
+def _is_rectified(x: SSAValue) -> bool:
+    """Whether x is a maximum with zero, and so probably zero in about half of its places."""
+    while (node := node_of(x)) and node.operation in (*VIEWS, "pad", "pack", "cast", "min"):
+        x = node.inputs[0]
+    if node is None or node.operation not in ("max", "fmax", "where"):
+        return False
+    return any(value is not None and not value.any() for value in map(ssa.literal_of, node.inputs))
+
+
+def _follows_product(x: SSAValue) -> bool:
+    pending, seen = [x], {x}
+    for node in filter(None, map(node_of, pending)):
+        if node.operation == "matmul":
+            return True
+        pending += (value for value in node.inputs if value not in seen)
+        seen.update(node.inputs)
+    return False
 
 
 class ProductBuilder(NodeBuilder):
@@ -67,7 +95,24 @@ class ProductBuilder(NodeBuilder):
         tile = packed_tile(
             target, self.precision, self.estimate, dtype, factors, rows, is_weight(b)
         )
-        return tile or vector_tile(target, dtype)
+        return tile or self.tile_in_registers(a, b)
+
+    def tile_in_registers(self, a: SSAValue, b: SSAValue) -> Tile:
+        target, dtype, (depth, columns) = self.target, working_dtype(a), self.shape(b)[-2:]
+        size = self.estimate(depth * columns) * dtype.size
+
+        def is_filled(tile: Tile, panels: int = 1) -> bool:
+            return -self.estimate(columns) % (panels * tile.columns) <= self.estimate(columns) // 8
+
+        is_sparse = self.estimate(depth) >= CHUNK and _is_rectified(a)
+        if is_sparse and (tile := sparse_tile(target, dtype)) and is_filled(tile, SPARSE_PANELS):
+            return tile
+        # The products of one kernel have one width, and so large an operand is always alone.
+        if size > CACHED_OPERAND and is_filled(tile := vector_tile(target, dtype, widest(target))):
+            return tile
+        tile = vector_tile(target, dtype, 1)
+        is_narrow = self.estimate(columns) <= tile.columns and not _follows_product(a)
+        return tile if is_narrow else vector_tile(target, dtype)
 
     def repeats_along(self, x: SSAValue, axis: int) -> bool:
         node = node_of(x)
@@ -100,6 +145,19 @@ class ProductBuilder(NodeBuilder):
         b = self.reshape(views.permute(self, panels, swap), (*batch, k, count * width))
         return self.cast(views.take_runs(self, b, {rank - 1: (0, n, 1)}), dtype)
 
+    def image(
+        self, x: SSAValue, low: Shape, high: Shape, channels_last: bool, stores_pad: bool
+    ) -> SSAValue:
+        """x with its pad, and its channels as the last axis, whether or not they lie so."""
+        if not channels_last:
+            x = self.apply("pack", views.pad(self, x, (0, 0, *low), (0, 0, *high)), purpose="image")
+            return views.move_axis(self, x, 1, -1)
+        x = views.move_axis(self, x, 1, -1)
+        if not stores_pad:
+            x = self.apply("pack", x, purpose="image")
+        x = views.pad(self, x, (0, *low, 0), (0, *high, 0))
+        return self.apply("pack", x, purpose="image") if stores_pad else x
+
     def convolution(
         self, x: SSAValue, weights: SSAValue, groups: int = 1, **window: Any
     ) -> SSAValue:
@@ -107,10 +165,7 @@ class ProductBuilder(NodeBuilder):
         batch, (outputs, inputs, *sizes) = self.shape(x)[0], self.shape(weights)
         count, per_group = len(sizes), outputs // groups
         channels_last = self.estimate(inputs) >= _FEW_CHANNELS
-        x = views.move_axis(self, x, 1, -1)
-        if channels_last or groups > 1:
-            x = self.apply("pack", x, purpose="image")
-        x = views.pad(self, x, (0, *window["low"], 0), (0, *window["high"], 0))
+        x = self.image(x, window["low"], window["high"], channels_last or groups > 1, per_group > 1)
         extents = self.shape(x)[1:-1]
         places = tuple(map(window_count, extents, sizes, window["strides"], window["dilations"]))
         # The axes of the windows: group, batch, position, and then what the filters span.

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 from xdsl.dialects.builtin import LocationAttr
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Block, Region, SSAValue
 
 from cubelet.core import dims
 from cubelet.core.dims import Atom, Dim
 from cubelet.core.dtypes import BOOL, I64, U64
-from cubelet.dialects import variable
+from cubelet.dialects import kernel, variable
 from cubelet.dialects.types import ir_type
 from cubelet.passes.expr.terms import Term
 from cubelet.passes.folding import FoldingBuilder
@@ -166,6 +166,14 @@ class Emitter(FoldingBuilder):
                 if term.kind == "load":
                     self.dim(self.known_part(term.places[0] + self.buffers[term.data].base))
 
+    def named(self, name: str, value: Dim | SSAValue) -> Dim:
+        """A symbol for a value, evaluated here. It keeps the dimensions built on it small."""
+        if isinstance(value, int):
+            return value
+        value = value if isinstance(value, SSAValue) else self.dim(value)
+        self.symbols[name := f"{name}:{len(self.symbols)}"] = value
+        return dims.symbol(name)
+
     def known_part(self, dim: Dim) -> Dim:
         """The sum of those of a dimension's products that can be evaluated here."""
         known: Dim = 0
@@ -194,6 +202,16 @@ class Emitter(FoldingBuilder):
             self.loop(self.dim(span.start), self.dim(span.stop), self.dim(step)) as counter,
             self.define(span.name, counter),
         ):
+            yield
+
+    @contextmanager
+    def repeat(self, condition: Callable[[], SSAValue]) -> Generator[None]:
+        """A loop that runs while `condition` holds."""
+        test, body = Block(), Block()
+        self.emit(kernel.WhileOp, regions=(Region(test), Region(body)))
+        with self.inside(test):
+            self.emit(kernel.ConditionOp, (condition(),))
+        with self._branch(body, kernel.EndLoopOp):
             yield
 
     @contextmanager

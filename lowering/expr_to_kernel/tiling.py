@@ -57,7 +57,7 @@ def choose_tiling(plan: Stages, lanes: int, target: Target, estimate: Estimator)
     stages, height = plan.stages, plan.height
     cost = sum(map(_row_cost, stages), 0)
     if any(stage.kind == "matmul" for stage in stages):
-        rows, panels = share_product(plan, target, estimate)
+        rows, panels = share_product(plan, target)
         batches = _share(CUBE_COST, cost * height) if plan.batches != 1 else 1
         return Tiling(batches, rows, rows, panels)
     multiple = lanes if any(stage.vector == ROW and len(stages) == 1 for stage in stages) else 1

@@ -26,7 +26,7 @@ MIN_CUBES = 8
 """Fusion may not leave a large group with fewer cubes."""
 PRODUCT_ROWS = 48
 """The fewest rows for which a cube should go through the right operand of a product."""
-_CACHED_OPERAND = 1 << 18
+CACHED_OPERAND = 1 << 18
 """The bytes of a right operand that stay in a core's cache beside the rows."""
 _MAX_NESTS = 12
 _MAX_TERMS = 320
@@ -138,7 +138,7 @@ class Grouper:
         *batch, rows, columns = (self.estimate(axis.extent) for axis in nest.kept)
         operand = self.estimate(nest.folded[0].extent) * columns * nest.node.spec.dtype.size
         cubes = self.estimate(dims.product(batch)) * -(-rows // PRODUCT_ROWS)
-        return operand > _CACHED_OPERAND or cubes < MIN_CUBES
+        return operand > CACHED_OPERAND or cubes < MIN_CUBES
 
     def try_to_join(self, own: Group, nest: Nest, group: Group) -> str | None:
         """Move the nests of `group` into `own`, or say why that cannot be."""

@@ -7,10 +7,10 @@ from cubelet.dialects import ssa
 from cubelet.dialects.expr import NodeBuilder, NodeOp, node_of
 from cubelet.dialects.ssa import spec_of
 from cubelet.passes.expr.estimate import VIEWS, Estimator, annotate, writes_in_place
+from cubelet.passes.expr.factors import crowds_cache, find_runs, suits_unit
 from cubelet.passes.expr.nests import Nest, NestBuilder, layout_of, stored_strides
-from cubelet.passes.expr.positions import strides_in_order
-from cubelet.passes.expr.terms import strides_of
-from cubelet.passes.expr.tiles import SET_BYTES
+from cubelet.passes.expr.positions import Axis, strides_in_order
+from cubelet.passes.expr.terms import stride_of, strides_of
 
 _SMALL_OPERAND = 1 << 14
 """A factor with no more elements stays in the cache, whichever way it is read."""
@@ -73,24 +73,28 @@ class Layouts:
         return copy
 
     def is_needless(self, nest: Nest) -> bool:
-        purpose, (value,) = nest.node.parameters["purpose"], nest.values
-        if purpose not in ("rows", "image") or value.kind != "load" or not nest.kept:
+        """Whether the readers of a pack do well enough with its operand where that lies."""
+        node, purpose, (load,) = nest.node, nest.node.parameters["purpose"], nest.values
+        if purpose not in ("rows", "image") or load.kind != "load" or not nest.kept:
             return False
-        if layout_of(value.data) != "dense" or value.needs:
+        if layout_of(load.data) != "dense" or load.needs:
             return False
-        extents = [extent for extent in nest.node.spec.shape if extent != 1]
-        if len(extents) != len(nest.kept) and purpose == "rows":
-            # Some axis was split, so the last two may not be linear as the product sees them.
-            if [axis.extent for axis in nest.kept[-2:]] != extents[-2:]:
-                return False
-        strides = [strides_of(value, axis.name)[0] for axis in nest.kept[-2:]]
-        size = self.estimate(spec_of(value.data).size)
-        if strides[-1] is None or strides[0] is None:
+        is_small = self.estimate(spec_of(load.data).size) <= _SMALL_OPERAND
+        if purpose == "image":
+            strides = [strides_of(load, axis.name)[0] for axis in nest.kept[-2:]]
+            return None not in strides and (strides[-1] == 1 or is_small)
+        # A product splits no axes.
+        axes = [[Axis(f"#i{n}", extent)] for n, extent in enumerate(node.spec.shape)]
+        (load,) = self.builder.assemble(node, axes, range(len(axes)), len(axes)).values
+        row, depth = axes[-2][0].name, axes[-1][0].name
+        readers = (use.operation for use in node.result.uses)
+        units = {op.metadata.get("unit", "vector") for op in readers if isinstance(op, NodeOp)}
+        runs = find_runs(load, row, depth)
+        if runs is None or not all(suits_unit(runs, unit, row) for unit in units):
             return False
         # Read by columns, a tile takes a line for each step, and those must not share one set.
-        step = self.estimate(strides[-1]) * value.dtype.size
-        by_columns = purpose == "rows" and strides[0] == 1 and step % SET_BYTES != 0
-        return strides[-1] == 1 or by_columns or size <= _SMALL_OPERAND
+        is_spread = not crowds_cache(self.estimate(runs.stride) * load.dtype.size)
+        return runs.stride == 1 or is_small or (stride_of(runs.start, row) == 1 and is_spread)
 
     def better_order(self, nest: Nest) -> tuple[int, ...] | None:
         """The order in which the nest would read its largest operand straight through."""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cubelet.core.abi import MAX_SUBCUBE_DIM
+from cubelet.core.abi import ALIGNMENT, MAX_SUBCUBE_DIM
 from cubelet.core.dtypes import DType
 from cubelet.core.target import Target
 from cubelet.core.tiles import FORMS, Form
@@ -10,9 +10,11 @@ from cubelet.dialects.expr import NodeOp
 
 SET_BYTES = 1024
 """Lines that lie multiples of this apart crowd into a few sets of a cache."""
-_ROWS = 6
-"""Six rows of sums take three quarters of the registers, and leave the rest to the factors."""
-_DEPTH = 384
+CHUNK = 64
+"""The elements of a row that the sparse unit tests for zeros at a time."""
+SPARSE_PANELS = 4
+"""The panels that give one row alone sums enough to keep the CPU busy."""
+_DEPTH, _WIDE_DEPTH = 384, 256
 """Summing blocks of the depth apart also keeps rounding errors from piling up."""
 
 
@@ -27,7 +29,7 @@ class Forms(NamedTuple):
 
 class Tile(NamedTuple):
     unit: str
-    """What multiplies: `vector` for multiply-adds in registers, or `tiles` for AMX or VNNI."""
+    """`vector` for multiply-adds, `sparse` for those that skip zeros, `tiles` for AMX or VNNI."""
     rows: int
     columns: int
     """The width of a panel of the right operand, and the number of units in a cube."""
@@ -36,13 +38,32 @@ class Tile(NamedTuple):
     forms: Forms | None = None
 
 
-def vector_tile(target: Target, dtype: DType) -> Tile:
-    if target.has_amx:  # As wide as its tiles, so that both kinds of product can share a kernel.
-        return Tile(
-            "vector", 2 * _ROWS, min(2 * target.vector_bytes // dtype.size, MAX_SUBCUBE_DIM), _DEPTH
-        )
-    columns = target.vector_registers // 8 * target.vector_bytes // dtype.size
-    return Tile("vector", _ROWS, min(columns, MAX_SUBCUBE_DIM), _DEPTH)
+def vector_tile(target: Target, dtype: DType, vectors: int = 0) -> Tile:
+    """By default two vectors wide, or a cache line if that is more and the registers allow."""
+    vectors = vectors or min(max(ALIGNMENT // target.vector_bytes, 2), widest(target))
+    columns = min(vectors * target.vector_bytes // dtype.size, MAX_SUBCUBE_DIM)
+    depth = _DEPTH if columns * dtype.size <= ALIGNMENT else _WIDE_DEPTH
+    return Tile("vector", rows_in_registers(target, dtype, columns), columns, depth)
+
+
+def widest(target: Target) -> int:
+    """The vectors in a row of the tile that has the most sums for each load."""
+    return target.vector_registers // 8
+
+
+def sparse_tile(target: Target, dtype: DType) -> Tile | None:
+    """Skipping zeros needs as many loads as multiply-adds, and a chunk of panels in the cache."""
+    suits = dtype.is_float and target.has_fma and target.vector_bytes == 32
+    return vector_tile(target, dtype)._replace(unit="sparse") if suits else None
+
+
+def rows_in_registers(target: Target, dtype: DType, columns: int) -> int:
+    """The even number of rows whose sums leave registers enough for the factors."""
+    vectors = -(-columns * dtype.size // target.vector_bytes)
+    # CPUs put a product of bytes or of 64-bit integers together from several.
+    spare = 2 if dtype.is_float or dtype.size in (2, 4) else 6
+    rows = (target.vector_registers - vectors - spare) // vectors
+    return min(max(rows - rows % 2, 4), 8)
 
 
 def record_tile(node: NodeOp, tile: Tile) -> None:

@@ -6,6 +6,7 @@ from xdsl.ir import Operation, SSAValue
 
 from cubelet.dialects import kernel, variable
 from cubelet.dialects.storage_types import spec_of
+from cubelet.passes.variable.uniformity import SAME_IN_A_SUBCUBE
 
 
 class _Divergence:
@@ -47,9 +48,9 @@ class _Divergence:
             if varies:
                 self.splitting.add(op)
                 self.varying.update(op.regions[0].block.args)
-        elif isinstance(op, variable.SubcubeReduceOp) and not self.within_cube:
+        elif isinstance(op, SAME_IN_A_SUBCUBE) and not self.within_cube:
             if self.is_split(op):
-                self.varying.add(op.result)
+                self.varying.update(op.results)
         elif self.differs_by_itself(op) or (varies and not self.numbers_subcubes(op)):
             self.varying.update(op.results)
 

@@ -12,7 +12,7 @@ from cubelet.dialects import kernel, variable
 from cubelet.dialects.storage_types import spec_of
 from cubelet.passes.structure import kernels, nested_ops
 
-_SAME_IN_A_SUBCUBE = (variable.SubcubeReduceOp, variable.SubcubeBallotOp)
+SAME_IN_A_SUBCUBE = (variable.SubcubeReduceOp, variable.SubcubeBallotOp)
 
 
 def is_unit_position(op: object) -> bool:
@@ -50,11 +50,9 @@ def propagate(
     ops: Sequence[Operation], seeds: Iterable[SSAValue], within_subcube: bool = False
 ) -> set[SSAValue]:
     """The values of `ops` that vary, given that `seeds` do."""
-    scope = {op for op in ops if not (within_subcube and isinstance(op, _SAME_IN_A_SUBCUBE))}
+    scope = {op for op in ops if not (within_subcube and isinstance(op, SAME_IN_A_SUBCUBE))}
     work = [
-        seed
-        for seed in seeds
-        if not (within_subcube and isinstance(seed.owner, _SAME_IN_A_SUBCUBE))
+        seed for seed in seeds if not (within_subcube and isinstance(seed.owner, SAME_IN_A_SUBCUBE))
     ]
     varying = set(work)
     for value in work:

@@ -89,6 +89,7 @@ def test_layers_of_convolutions_keep_their_channels_last(program, normal):
     weights = normal(16, 3, 3, 3), normal(16, 16, 3, 3), normal(16, 1, 1)
     f = program(body, (normal(2, 3, 12, 10), ("n", 3, "h", "w")), weights=weights)
     f.check().check(normal(1, 3, 7, 9))
-    first, second = (group.yielded[0] for group in f.groups()[:2])
+    layers = (group for group in f.groups() if any(n.operation == "matmul" for n in group.nodes))
+    first, second = (group.yielded[0] for group in layers)
     assert (first.operation, first.metadata["order"]) == ("max", (0, 2, 3, 1))
     assert (second.operation, second.metadata["order"]) == ("add", (0, 2, 3, 1))

@@ -10,12 +10,13 @@ from functools import partial
 from cubelet.core import dims
 from cubelet.lowering.expr_to_kernel.emitter import Buffer, Span
 from cubelet.lowering.expr_to_kernel.frame import Frame
+from cubelet.lowering.expr_to_kernel.products.sparse import SparseUnit
 from cubelet.lowering.expr_to_kernel.products.tiles import TileUnit
 from cubelet.lowering.expr_to_kernel.products.units import BLOCK, PANEL, MatrixUnit, Product
 from cubelet.lowering.expr_to_kernel.products.vectors import VectorUnit
 from cubelet.lowering.expr_to_kernel.stages import ROW, STRIP, Stage
 
-UNITS: dict[str, type[MatrixUnit]] = {"vector": VectorUnit, "tiles": TileUnit}
+UNITS: dict[str, type[MatrixUnit]] = {"vector": VectorUnit, "sparse": SparseUnit, "tiles": TileUnit}
 
 _ROW = dims.symbol(ROW)
 
@@ -52,12 +53,15 @@ class _Driver:
         sums = sums._replace(base=sums.base + (_ROW - rows.start) * self.width)
         if self.totals is None:
             return self.finish(rows, sums)
-        with emit.when(emit.compute("gt", emit.dim(BLOCK), emit.constant(0))):
-            self.move(rows, sums, sums, self.totals)
+        is_later = emit.compute("gt", emit.dim(BLOCK), emit.constant(0))
         is_last = emit.compute("ge", emit.dim(BLOCK + product.block), emit.dim(product.depth))
-        emit.either(
-            is_last, partial(self.finish, rows, sums), partial(self.move, rows, self.totals, sums)
-        )
+        with emit.when(is_last) as branch:
+            with emit.when(is_later):
+                self.move(rows, sums, sums, self.totals)
+            self.finish(rows, sums)
+        with emit.otherwise(branch):
+            keep = partial(self.move, rows, self.totals, sums)
+            emit.either(is_later, partial(keep, self.totals), keep)
 
     def move(self, rows: Span, target: Buffer, *sources: Buffer) -> None:
         """Set the rows of `target` to those of one source, or to the sum of two."""

@@ -1,19 +1,24 @@
-"""Cuts the rows and the columns of a group with products into the shares of cubes."""
+"""Cuts the rows and the columns of a group with products into the shares of cubes.
+
+They follow from the extents and the sizes of the caches, never from the number of threads.
+"""
 
 from cubelet.core import dims
+from cubelet.core.caches import second_level_bytes
 from cubelet.core.dims import Dim
 from cubelet.core.target import Target
 from cubelet.lowering.expr_to_kernel.stages import Stages
-from cubelet.passes.expr.estimate import CUBE_COST, Estimator, step_cost
-from cubelet.passes.expr.grouping import PRODUCT_ROWS
-from cubelet.passes.expr.tiles import tile_of
+from cubelet.passes.expr.estimate import CUBE_COST
+from cubelet.passes.expr.grouping import MIN_CUBES, PRODUCT_ROWS
+from cubelet.passes.expr.tiles import SPARSE_PANELS, tile_of
 
-_PRODUCT_BYTES = 3 << 16
-"""What the rows of a product may take of the second-level cache."""
-_MAX_PRODUCT_ROWS = 256
+_MAX_ROWS = 256
 _MAX_PANELS = 16
-_PRODUCT_CUBES = 16
-"""Columns are shared out until there are this many cubes."""
+"""Of a cube that keeps totals for each."""
+_CUBES = 32
+"""Columns are shared out until there are this many cubes, so that threads end together."""
+_PANELS_TO_REUSE = 4
+"""The fewest panels for which a cube should prepare or fetch its rows."""
 
 
 def _share(total: Dim, part: Dim, multiple: int = 1) -> Dim:
@@ -21,32 +26,40 @@ def _share(total: Dim, part: Dim, multiple: int = 1) -> Dim:
     return (dims.floor_div(total - 1, dims.maximum(part, 1) * multiple) + 1) * multiple
 
 
-def share_product(plan: Stages, target: Target, estimate: Estimator) -> tuple[Dim, Dim | None]:
+def _can_share_columns(plan: Stages) -> bool:
+    """Whether there is only one product, and before it only what each cube may repeat."""
+    *prologue, last = plan.stages
+    stores = (store for stage in prologue for store in stage.stores)
+    is_private = all(store.target.data.owner in plan.scratch for store in stores)
+    return last.kind == "matmul" and is_private and all(stage.kind == "map" for stage in prologue)
+
+
+def share_product(plan: Stages, target: Target) -> tuple[Dim, Dim | None]:
     """The rows of a cube, and its panels of the last product's columns if it does not take all."""
-    stages, height = plan.stages, dims.maximum(plan.height, 1)
-    last = next(stage for stage in reversed(stages) if stage.kind == "matmul")
-    dtype, tile = last.node.spec.dtype, tile_of(last.node, target)
+    height, batches = dims.maximum(plan.height, 1), plan.batches or 1
+    last = next(stage for stage in reversed(plan.stages) if stage.kind == "matmul")
+    tile, depth = tile_of(last.node, target), last.folded[0].extent
     kept = [dims.exact_div(node.memory, plan.rows) or 0 for node in plan.scratch]
-    depth = last.folded[0].extent
-    row_bytes = dims.maximum(
-        sum(dict.fromkeys(kept), 0), dims.minimum(depth, tile.depth) * dtype.size
-    )
-    most = dims.floor_div(_PRODUCT_BYTES, dims.maximum(row_bytes, 1))
-    most = dims.minimum(dims.maximum(most, PRODUCT_ROWS + tile.rows), _MAX_PRODUCT_ROWS)
-    blocks = _share(height, most)
-    rows = _share(height, blocks, tile.rows)
-    prologue = stages[:-1]
-    is_private = all(
-        store.target.data.owner in plan.scratch for s in prologue for store in s.stores
-    )
-    if last is not stages[-1] or not is_private or any(s.kind != "map" for s in prologue):
-        return rows, None
-    # Each share of the columns repeats the prologue, so it should be worth that.
-    least = _share(CUBE_COST, rows * depth * tile.columns * step_cost("matmul"))
-    least = dims.maximum(least, 4 if prologue else 1)
+    block_bytes = dims.minimum(depth, tile.depth) * last.node.spec.dtype.size
+    row_bytes = dims.maximum(dims.maximum(sum(dict.fromkeys(kept), 0), block_bytes), 1)
+    most = dims.floor_div(second_level_bytes(target) * 6 // 16, row_bytes)
+    blocks = _share(height, dims.minimum(dims.maximum(most, PRODUCT_ROWS + tile.rows), _MAX_ROWS))
+    together = SPARSE_PANELS if tile.unit == "sparse" else 1
     count = dims.maximum(dims.ceil_div(last.inner[0].extent, tile.columns), 1)
-    panels = dims.maximum(
-        _share(count, _share(_PRODUCT_CUBES, blocks * (plan.batches or 1))), least
-    )
-    panels = panels if dims.at_most(depth, tile.depth) else dims.minimum(panels, _MAX_PANELS)
-    return rows, _share(count, _share(count, panels))
+    shares_columns = _can_share_columns(plan)
+    # Rows make up for the cubes that batches and columns do not give.
+    others = batches * (_share(count, _PANELS_TO_REUSE) if shares_columns else 1)
+    fewest = max(PRODUCT_ROWS, 4 * tile.rows)
+    wanted = dims.minimum(_share(MIN_CUBES, others), dims.floor_div(height, fewest))
+    blocks = dims.maximum(blocks, wanted)
+    rows = _share(height, blocks, tile.rows)
+    if not shares_columns:
+        return rows, None
+    is_one_block = dims.at_most(depth, tile.depth)
+    least = _share(CUBE_COST, rows * depth * tile.columns)
+    if len(plan.stages) > 1 or not is_one_block:
+        least = dims.maximum(least, _PANELS_TO_REUSE)
+    cubes = MIN_CUBES if together > 1 else _CUBES
+    panels = dims.maximum(_share(count, _share(cubes, blocks * batches)), least)
+    panels = panels if is_one_block else dims.minimum(panels, _MAX_PANELS)
+    return rows, _share(count, _share(count, panels), together)

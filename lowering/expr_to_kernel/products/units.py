@@ -7,11 +7,10 @@ from xdsl.ir import SSAValue
 
 from cubelet.core import dims
 from cubelet.core.dims import Dim
-from cubelet.core.dtypes import BOOL
 from cubelet.lowering.expr_to_kernel.emitter import Buffer, Span
 from cubelet.lowering.expr_to_kernel.frame import Frame
 from cubelet.lowering.expr_to_kernel.stages import COLUMN, Stage
-from cubelet.passes.expr.tiles import Tile, tile_of
+from cubelet.passes.expr.tiles import CHUNK, Tile, tile_of
 
 PANEL, BLOCK = dims.symbol("#panel"), dims.symbol("#block")
 """The number of the panel of columns, and the depth at which the block begins."""
@@ -21,12 +20,12 @@ Take = Callable[[Span, Buffer], None]
 
 
 def block_depth(depth: Dim, tile: Tile) -> int:
-    """Blocks are about equal, and whole steps of 32 or of the tiles unless there is only one."""
+    """Blocks are about equal, and whole chunks or steps of tiles unless there is only one."""
     if not isinstance(depth, int):
         return tile.depth
     if depth <= tile.depth:
         return max(depth, 1)
-    step = tile.forms.left.step if tile.forms else 32
+    step = tile.forms.left.step if tile.forms else CHUNK
     return min(step * -(-depth // (step * -(-depth // tile.depth))), tile.depth)
 
 
@@ -49,15 +48,21 @@ class Product:
         return self.emit.compute("add", self.emit.dim(start), self.emit.lane())
 
     def across_panel(
-        self, inside: Callable[[], object], outside: Callable[[], object] = lambda: None
+        self,
+        inside: Callable[[], object],
+        outside: Callable[[], object] = lambda: None,
+        panel: Dim = PANEL,
     ) -> None:
         """Give each lane its COLUMN of the panel, and emit a part by whether that exists."""
         emit, width = self.emit, self.tile.columns
-        with emit.define(COLUMN, self.in_lanes(PANEL * width)):
-            exists = emit.constant(True, BOOL)
-            if self.columns % width != 0:
-                exists = emit.compute("lt", emit.axes[COLUMN], emit.dim(self.columns))
-            emit.either(exists, inside, outside)
+        with emit.define(COLUMN, self.in_lanes(panel * width)):
+            if self.columns % width == 0:
+                inside()
+                return
+            # Whole panels have code of their own, which asks nothing of each lane.
+            is_whole = emit.compute("le", emit.dim((panel + 1) * width), emit.dim(self.columns))
+            exists = emit.compute("lt", emit.axes[COLUMN], emit.dim(self.columns))
+            emit.either(is_whole, inside, lambda: emit.either(exists, inside, outside))
 
 
 class MatrixUnit(ABC):

@@ -2,7 +2,7 @@
 
 // Two equal groups are one kernel, whose cube is a subcube of two vectors.
 // CHECK:      kernel.func @[[KERNEL:matmul.0]]({{.*}}) cube_dim [16, 1, 1] subcube_dim 16 lockstep unchecked
-// CHECK:        variable.matrix : !variable.matrix<accumulator, 6x16x1xf32, row_major>
+// CHECK:        variable.matrix : !variable.matrix<accumulator, 1x16x1xf32, row_major>
 // CHECK:        kernel.loop
 // CHECK:          variable.matrix_execute
 // CHECK-NOT:  kernel.func
