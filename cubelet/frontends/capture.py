@@ -19,7 +19,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from types import (
     BuiltinFunctionType,
     CellType,
@@ -64,6 +64,7 @@ _STATELESS_BASES = frozenset(
 )
 _READING_ALL = frozenset({"getattr", "vars", "__dict__", "asdict", "astuple"})
 _CONSTRUCTORS = frozenset({"__init__", "__new__", "__post_init__", "__setattr__"})
+_CONSTRUCTING = frozenset({"__class__", "replace"})
 _NEVER_COMPILED = frozenset({"__repr__", "__hash__", "__delattr__", "__del__", "__annotate_func__"})
 
 
@@ -74,6 +75,14 @@ class Capture(NamedTuple):
     """Captured arrays pass by reference, so the key has their types and not their contents."""
     opaque: tuple[object, ...]
     """What the key knows only by address. It is then good in this process, while these live."""
+    names: frozenset[str] | None
+    """The attributes that the code may look up in any object; None for all."""
+
+
+class Instances(NamedTuple):
+    """A root for objects of a class whose own attributes are dealt with elsewhere."""
+
+    kind: type
 
 
 def exact_array_type(array: NDArray[Any]) -> object:
@@ -93,7 +102,8 @@ def capture(
     walk.finish()
     key = hashlib.sha256(ascii(walk.tokens).encode()).hexdigest()
     guards = tuple(walk.guards.values())
-    return Capture(key, guards, tuple(walk.arrays), tuple(walk.opaque))
+    names = None if walk.names & _READING_ALL else frozenset(walk.names)
+    return Capture(key, guards, tuple(walk.arrays), tuple(walk.opaque), names)
 
 
 def is_library(module_name: object) -> bool:
@@ -128,18 +138,23 @@ class _Walk:
         self.waiting: deque[object] = deque()
         self.namespaces: list[tuple[object, set[str]]] = []
         """Objects whose attributes may be read anywhere, and those that are still to be taken."""
+        self.classes: list[type] = []
+        """Those of the objects so far. Their constructors matter only if code can get at them."""
 
     def finish(self) -> None:
         while self.waiting:
             while self.waiting:
                 self.describe(self.waiting.popleft())
-            for owner, untaken in tuple(self.namespaces):
+            constructs = id(type) in self.numbers or self.names & _CONSTRUCTING
+            while constructs and self.classes:
+                self.meet(self.classes.pop())
+            for number, (owner, untaken) in enumerate(tuple(self.namespaces)):
                 wanted = untaken & self.names
                 if self.names & _READING_ALL and not isinstance(owner, ModuleType):
                     wanted |= {name for name in untaken if not name.startswith("__")}
                 untaken -= wanted
                 for name in sorted(wanted):
-                    self.tokens.append((self.numbers[id(owner)][0], name))
+                    self.tokens.append((number, name))
                     getter = self.getter(owner, name)
                     self.meet(self.attribute(owner, name) if getter is None else getter)
 
@@ -187,7 +202,8 @@ class _Walk:
         self.attribute(owner if isinstance(owner, type) else type(owner), name)
         if isinstance(member, property):
             return member.fget
-        self.guard(Read.ENTRY, vars(owner), name, vars(owner).get(name, ABSENT))
+        if not isinstance(owner, type):  # It has no value yet, or that would have been found.
+            self.guard(Read.ENTRY, vars(owner), name, ABSENT)
         return member.func
 
     def items(self, container: Any) -> tuple[Any, ...]:
@@ -224,6 +240,9 @@ class _Walk:
             self.meet_all("class", value.__module__, value.__qualname__)
             self.describe_methods(value, _NEVER_COMPILED)
             self.open(value)
+        elif isinstance(value, Instances):
+            self.meet_all("instances", value.kind.__module__, value.kind.__qualname__)
+            self.describe_behaviour(value.kind, value.kind)
         else:
             self.describe_instance(value)
 
@@ -316,21 +335,28 @@ class _Walk:
                 return
         elif _is_fixed(value) and dataclasses.is_dataclass(value):
             self.meet_all("fields", *(getattr(value, f.name) for f in dataclasses.fields(value)))
-        elif not _is_transparent(kind):
+        elif not is_transparent(kind):
             self.tokens.append(id(value))
             self.opaque.append(value)
         if not _is_fixed(value) and kind not in (*_CONTAINERS, *_DICTIONARIES):
-            self.describe_methods(kind, _NEVER_COMPILED | _CONSTRUCTORS)
-            self.open(value)
+            self.describe_behaviour(kind, value)
+
+    def describe_behaviour(self, kind: type, owner: object) -> None:
+        self.describe_methods(kind, _NEVER_COMPILED | _CONSTRUCTORS)
+        self.open(owner)
+        self.classes.append(kind)
 
     def open(self, owner: object) -> None:
         if not _is_fixed(owner):
+            self.tokens.append(("namespace", len(self.namespaces)))
             self.namespaces.append((owner, set(_attribute_names(owner))))
 
 
 def _is_steady(owner: object, name: str) -> bool:
     """False for a property that makes a new array or object each time, which no guard could fit."""
-    if not isinstance(getattr(type(owner), name, None), property):
+    if isinstance(member := getattr(type(owner), name, None), cached_property):
+        return name in _own_attributes(owner)
+    if not isinstance(member, property):
         return True
     with suppress(Exception):
         first = getattr(owner, name)
@@ -338,7 +364,8 @@ def _is_steady(owner: object, name: str) -> bool:
     return False
 
 
-def _is_transparent(kind: type) -> bool:
+@lru_cache(maxsize=256)
+def is_transparent(kind: type) -> bool:
     """Whether the attributes of an instance are all there is to it."""
     bases = (base for base in kind.__mro__ if is_library(base.__module__))
     return all(base.__name__ in _STATELESS_BASES for base in bases)

@@ -28,7 +28,7 @@ def as_array(value: Any, name: str) -> Array | None:
     try:
         return np.asarray(memoryview(value))
     except (TypeError, ValueError, BufferError):
-        if not hasattr(value, "__dlpack__"):
+        if not hasattr(type(value), "__dlpack__"):
             return None
     try:
         if "bfloat16" in str(getattr(value, "dtype", "")):

@@ -186,6 +186,11 @@ def test_what_python_forces_is_guarded(trace):
     assert "x.0 == 2" in f.compiles[-1]
 
 
+def test_a_flag_is_the_bool_itself(trace):
+    f = trace(lambda x, flag: x + 1 if flag is True else x)
+    assert [f(np.zeros(2), flag)[0] for flag in (True, False, 1, True)] == [1, 0, 0, 1]
+
+
 def test_python_integers_never_wrap(trace):
     f = trace(lambda n: n * n)
     assert f(3) == 9
@@ -204,6 +209,13 @@ def decomposes(x):
     return 2 * np.linalg.svd(x)
 
 
+def excuses(x):
+    try:
+        return np.linalg.pinv(x)
+    except Exception:
+        return x * 0
+
+
 def doubts(x):
     y = x.T + 1
     flat = y.reshape(-1)
@@ -217,7 +229,8 @@ def doubts(x):
         (branches, 1, 8, r"depends on array data(.|\n)*cb\.cond"),
         (decomposes, 1, 16, r"np\.linalg\.svd is not supported"),
         (doubts, 3, 5, r"may or may not share(.|\n)*\.copy\(\)"),
-        (lambda x: x.strides, 0, 20, r"ndarray\.strides is not supported"),
+        (lambda x: x.flags, 0, 20, r"ndarray\.flags is not supported"),
+        (excuses, 2, 16, r"np\.linalg\.pinv is not supported"),
         (lambda x: print(x), 0, 20, "this text depends on array data"),
         (lambda x: x * 1j, 0, 20, "complex128 are not supported"),
         (lambda x: x + x.T, 0, 20, r"broadcast together with shapes \(2, 3\) \(3, 2\)"),

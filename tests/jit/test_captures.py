@@ -2,11 +2,13 @@
 
 import array
 import dataclasses
+import enum
 import functools
 import math
 import random
 import time
 from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -103,6 +105,75 @@ def test_methods_properties_and_classes():
     assert len(Shifted.train.compiles) == 1
 
 
+@np.errstate(all="ignore")
+def quiet():
+    return TABLE[:3] * 2
+
+
+@functools.singledispatch
+def generic(x):
+    return 0
+
+
+@generic.register
+def _(x: np.ndarray):
+    return TABLE[:3] * 2
+
+
+class Point(NamedTuple):
+    x: np.ndarray
+
+    def offset(self):
+        return TABLE[:3] * 2
+
+
+class Mode(enum.Enum):
+    PLAIN = 1
+
+    def offset(self):
+        return TABLE[:3] * 2 if self is Mode(1) else None
+
+
+class Holder:
+    def __init__(self):
+        self.offset = TABLE[:3] * 2
+
+
+class Options(dict):
+    __getattr__ = dict.__getitem__
+
+    def offset(self):
+        return TABLE[:3] * self.scale
+
+
+HOLDER, OPTIONS = Holder(), Options(scale=2)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda p: quiet(),
+        lambda p: generic(p.x),
+        lambda p: p.offset(),
+        lambda p: Mode.PLAIN.offset(),
+        lambda p: HOLDER.__class__().offset,
+        lambda p: OPTIONS.offset(),
+    ],
+)
+def test_all_the_users_code_is_traced_however_it_is_reached(trace, monkeypatch, function):
+    monkeypatch.setitem(globals(), "TABLE", np.arange(5.0))
+    f = trace(function)
+    assert f(Point(X)).tolist() == [0, 2, 4]
+    TABLE[0] = 5
+    assert f(Point(X)).tolist() == [10, 2, 4]
+
+
+def test_a_vectorized_function_is_not_taken_for_a_plain_one(trace):
+    total = np.vectorize(lambda v: np.sum(v))
+    with pytest.raises(cb.CompileError, match="vectorized"):
+        trace(lambda x: total(x))(X)
+
+
 def test_nested_jit_and_cached_helpers_are_inlined(trace):
     inner, window = cb.jit(scaled), functools.cache(lambda: TABLE[:3] + 1)
     assert trace(lambda x: inner(x) * window())(X).tolist() == [0, 4, 12]
@@ -178,8 +249,8 @@ def test_side_effects_on_python_objects_are_refused(trace):
         (assigns_closure, X),
         (lambda x: log.append(x), X),
         (lambda x: setattr(holder, "x", x), X),
-        (lambda d: d.update(x=d["x"] + 1), {"x": X}),
-        (lambda s: setattr(s, "x", s.x + 1), State(X)),
+        (lambda x: setattr(State, "x", x), X),
+        (lambda items: items.append(X), [X]),
     ]:
         with pytest.raises(cb.CompileError, match=r"cannot (change|set)"):
             trace(function)(argument)

@@ -1,5 +1,7 @@
 """`cb.cond`, `cb.while_loop` and kernel launches, against the same code run as plain Python."""
 
+import queue
+
 import numpy as np
 import pytest
 from tensor_generator.agreement import assert_agrees, verify_each_pass
@@ -107,9 +109,9 @@ def test_only_the_chosen_branch_runs(jit):
 
 
 def leaks(x):
-    kept = []
-    cb.cond(x[0] > 0, lambda: kept.append(x + 1), lambda: None)
-    return kept[0]
+    kept = queue.SimpleQueue()
+    cb.cond(x[0] > 0, lambda: kept.put(x + 1), lambda: None)
+    return kept.get()
 
 
 def writes_to_either(x):

@@ -127,6 +127,35 @@ np.triu_indices_from(x), np.tril_indices_from(x, -1), np.cumulative_sum(u), np.c
 np.linalg.solve(s, u), np.linalg.solve(s, x), np.linalg.inv(s), np.linalg.det(s)
 np.linalg.cholesky(np.eye(len(s)) * 9 + s + s.T), np.linalg.inv(s[:0, :0]), np.vecdot(t, v)
 np.resize(u[:0], k), np.linalg.det(s * 0), np.matvec(t, v)
+np.linalg.solve(np.stack([s, s.T]), u), np.linalg.inv(np.stack([s, s * s])), np.linalg.slogdet(s)
+np.linalg.solve(s, t), np.linalg.det(t @ t.mT + s), np.linalg.slogdet(np.stack([s * 0, -s]))
+np.linalg.cholesky(t @ t.mT + np.eye(len(s), dtype='f')), np.vecmat(u, t)
+np.linalg.multi_dot([u, x, w, s])
+np.linalg.trace(t), np.linalg.diagonal(t), np.linalg.vecdot(x, y), np.linalg.tensordot(x, y)
+np.linalg.matrix_norm(t), np.apply_over_axes(np.sum, t, [0, 2]), np.rollaxis(t, 2), np.isreal(x)
+np.dsplit(t, [1]), np.fft.fftshift(x), np.fft.ifftshift(t, 1), np.vander(u, 3), np.unwrap(d * 9)
+np.polyadd(u, v[:2]), np.polyder(p[0]), np.polynomial.polynomial.polyval(x, p[0])
+np.polynomial.chebyshev.chebval(d, [1, 2, 3]), np.polynomial.legendre.legval(d, [1, 2, 3])
+np.union1d(i, j), np.intersect1d(i, j), np.setdiff1d(i, j), np.lexsort((i, b)), np.iterable(u[0])
+np.gradient(x, a, edge_order=2), np.cumulative_sum(x, axis=1, include_initial=True)
+np.ediff1d(i, 7), np.diagflat(p, 1), np.linspace(u, 2, 3, axis=1), np.fromiter(p[0], float)
+np.average(x, 1, v * v, True), np.average(i, 0, returned=True), np.std(x, 0, None, None, 1)
+np.hanning(len(x)), np.hamming(k), np.blackman(x.size), np.bartlett(len(v)), np.hanning(1)
+np.mgrid[: len(x), 1 : x.shape[1] : 2], np.ogrid[0:1:4j, -k:k], np.mgrid[0:a:5j], np.r_[u, 1:k]
+np.mgrid[0 : a : k * 1j, 0:1:0.25], np.ogrid[: len(u)], np.c_[0 : len(u), u]
+np.r_["0,2", [1], [2]], q.clip(0, len(x[b]))
+np.nanmedian(h, 0), np.nanmedian(i), np.nanquantile(h[:2], [0.2, 1], 0), np.nanpercentile(h[0], 40)
+[np.quantile(i, [0.3, 0.5], 1, method=m) for m in ("lower", "higher", "nearest", "midpoint")]
+np.median(x[b]), np.median(x[x > 99]), np.percentile(x[b], 30), np.isin(i, j[j > 99]), x[b].std()
+np.histogram(x[b], 3), np.histogram(x[x > 99], 3), x.compress(u > 0, 0), bool(u[0] > 0)
+np.ravel_multi_index((j, j % 2), (len(x), 2)), np.searchsorted(v, x, sorter=v.argsort())
+np.piecewise(x, [b], [lambda z: z - z.mean()]), np.ones_like(x, subok=False), np.zeros(2, like=None)
+t.strides, t[:, ::-2].T.strides
+np.lib.stride_tricks.as_strided(x[1:], (2, 3), (4, 8))
+np.lib.stride_tricks.as_strided(x[::-1], (len(x) - 1, 2), x[::-1].strides[:1] * 2)
+x.__array_namespace__().exp(x), math.radians(u[0]), math.asinh(u[0]), math.copysign(a, u[1])
+np.roll(x[b], -2), np.roll(x[x > 99], k), np.pad(x[b], 1, "edge"), x[u[:0] > 0]
+np.convolve(x[b], v), np.convolve(u[u > -9], v, "same"), np.correlate(v, x[b])
 x[1], x[-1, k], x[:, None, 1:], t[..., ::-2], x[k:], x[:-k], x[99:], x[::-1, 3:0:-1], x[j[0]]
 x[j], x[:, [0, -1]], t[:, j, j % 2], t[0, :, j % 2], t[[0, 1], :, [1, 0]], x[j[:, None], [0, 1]]
 x[b], t[:, b], x[u > 0], x[u > 0, 1:], x[b] + y[b], x[b].mean(), x[j[0] : j[1]], v[-j[0] :: -1]
@@ -150,6 +179,7 @@ np.put_along_axis(x, x.argmax(1)[:, None], 0, 1); y.T[0] *= 2; t.reshape(-1)[::3
 x.T.reshape(-1)[0] = 9; y[:, 1:].reshape(-1)[0] = 9; t[:, :, ::2].reshape(-1, 1)[0] = 9
 t[:, :, 0].reshape(-1)[1] = 9; t[:, :, 0].ravel()[2] = 9; x[1:].ravel()[0] = 9; y.flatten()[0] = 9
 np.put(x, j, [1, 2]); np.putmask(y, b, v); np.putmask(i, b, 0); t.flat[:: len(x) + 1] = a
+np.clip(x, 0, 1, y); np.dot(x, w, s); np.lib.stride_tricks.as_strided(v, (2,), (8,))[:] = 7
 z = x.copy(); z += 1; y[...] = z; e = u[0]; e += 1; u[1] = e; s @= s; np.einsum("ii->i", s)[:] = 1
 """.strip().splitlines()
 
@@ -225,7 +255,7 @@ EDGES = [0, -0.0, 1, -1, 2, 0.5, -2.5, 3, 7, 100, -128, np.inf, -np.inf, np.nan]
 
 
 @pytest.mark.parametrize(
-    "name", sorted(ufuncs.SUPPORTED & {*dir(np)} - {"matmul", "matvec", "vecdot"})
+    "name", sorted(ufuncs.SUPPORTED & {*dir(np)} - {"matmul", "matvec", "vecmat", "vecdot"})
 )
 def test_ufunc_on_edge_values(name):
     ufunc = getattr(np, name)
@@ -245,3 +275,19 @@ def test_ufunc_on_edge_values(name):
             else x
         )
         assert_agrees(jitted, *(x[:, None], y)[: ufunc.nin])
+
+
+def test_scipy_special():
+    special = pytest.importorskip("scipy.special")
+
+    @cb.jit(interpret=True)
+    def f(x, p):
+        totals = special.logsumexp(x, 1), special.logsumexp(x[0]), np.logaddexp.reduce(x, 1)
+        shares = special.softmax(x[0]), special.log_softmax(x[:2], axis=1), special.ndtr(x)
+        return *totals, *shares, special.log_expit(x), special.logit(p), special.xlogy(p, p)
+
+    x = np.array([[0, -50, -60], [3, 3, -np.inf], [-np.inf] * 3, [np.inf, 0, 1], [np.nan, 0, 9]])
+    p = np.array([0, 1e-30, 0.3, 0.5 + 1e-9, 0.9, 1, 2])
+    with np.errstate(all="ignore"):
+        for actual, expected in zip(f(x, p), f.function(x, p), strict=True):
+            np.testing.assert_allclose(actual, expected, rtol=1e-13, strict=True)

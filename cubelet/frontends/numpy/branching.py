@@ -9,6 +9,7 @@ from xdsl.ir import Block, SSAValue
 
 from cubelet.core.dtypes import BOOL, DType
 from cubelet.frontends.numpy import trees
+from cubelet.frontends.numpy.changes import Watch, reachable_from
 from cubelet.frontends.numpy.conversions import (
     as_array,
     dtype_for,
@@ -18,7 +19,7 @@ from cubelet.frontends.numpy.conversions import (
 )
 from cubelet.frontends.numpy.locations import refusal
 from cubelet.frontends.numpy.places import Buffer, Place, Scope
-from cubelet.frontends.numpy.trace import Trace, current
+from cubelet.frontends.numpy.trace import MAX_NESTING, Trace, current
 from cubelet.frontends.numpy.values import PYTHON_DTYPES, Array, Number, Scalar, Traced, new_array
 from cubelet.passes.ssa.walking import set_edges
 
@@ -53,10 +54,16 @@ def _truth(condition: Any) -> SSAValue:
 
 @contextmanager
 def _scope(
-    b: Trace, header: Block | None = None
+    b: Trace, reached: Sequence[Any], header: Block | None = None
 ) -> Generator[tuple[Scope, dict[Buffer, SSAValue]]]:
-    """Gives the scope, and at its end what it left in outer buffers, which then are as before."""
+    """Gives the scope, and at its end what it left in outer buffers, which then are as before.
+
+    Python runs its code once whatever the data, so that must not change what it has `reached`.
+    """
+    if len(b.scopes) >= MAX_NESTING:
+        raise refusal(f"branches and loops can be nested at most {MAX_NESTING} deep")
     scope, written = Scope(header), dict[Buffer, SSAValue]()
+    watch = Watch(reachable_from(*reached))
     b.scopes.append(scope)
     try:
         yield scope, written
@@ -66,6 +73,11 @@ def _scope(
             if buffer.value is not scope.carried.get(buffer, before):
                 written[buffer] = buffer.value
             buffer.value = before
+    for change in watch.changes():
+        raise refusal(
+            f"a branch or a loop cannot change '{change.name}', which is not its own",
+            "Return the new value, or write into an array, as in `x[...] = value`.",
+        )
 
 
 def _different(what: str, first: Any, second: Any) -> Exception:
@@ -102,7 +114,7 @@ def cond(
     results, ends, writes, tensors = [], [], [], []
     for block, function in zip(blocks, (if_true, if_false), strict=True):
         b.enter(block)
-        with _scope(b) as (_, written):
+        with _scope(b, (function, operands)) as (_, written):
             results.append(function(*operands))
             trees.flatten(results[-1], leaves := [])
             tensors.append([x.read() if isinstance(x, Traced) else None for x in leaves])
@@ -165,7 +177,7 @@ def _trace_loop(
     b.jump(header)
     arguments = dict(zip(kinds, b.enter(header), strict=True))
     inside, after, given = b.new_block("body"), b.new_block("done"), list(initial)
-    with _scope(b, header) as (scope, written):
+    with _scope(b, (test, body, *initial), header) as (scope, written):
         for i, argument in arguments.items():
             given[i] = _stand_in(b, kinds[i], argument)
         state = trees.unflatten(structure, iter(given))

@@ -1,9 +1,10 @@
 """One call of a jit function: the types of its arguments, and how their memory overlaps."""
 
 import operator
-from collections.abc import Collection, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache, partial
 from itertools import combinations
+from types import MethodType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,9 @@ from cubelet.runtime.arrays import Array, as_array, dense_order, layout_of
 
 MAX_LEAVES = 4096
 _MAX_OVERLAP_WORK: Any = 10_000
-_AS_THEY_ARE = frozenset({np.ndarray, int, float, bool, type(None), str, bytes})
+_AS_THEY_ARE = frozenset(
+    {np.ndarray, int, float, bool, type(None), str, bytes, *np.sctypeDict.values()}
+)
 
 
 Shapes = dict[int, tuple[int, ...]]
@@ -71,12 +74,15 @@ def as_leaf(value: Any) -> Any:
 
 
 def leaf_type(value: Any) -> ArrayType | DType | type | None:
-    """The type of a run-time argument, or None for a value that is compiled in."""
+    """The type of a run-time argument, or None for a value that is compiled in.
+
+    A bool is compiled in, as no stand-in could pass `flag is True`.
+    """
     if isinstance(value, np.ndarray):
         return array_type(value)
     if isinstance(value, np.generic):
         return from_numpy(value.dtype)
-    is_number = type(value) in (bool, float) or (type(value) is int and I64.wrap(value) == value)
+    is_number = type(value) is float or (type(value) is int and I64.wrap(value) == value)
     return type(value) if is_number else None
 
 
@@ -136,27 +142,67 @@ def as_parts(arrays: Sequence[Array]) -> list[Any]:
 
 @lru_cache(maxsize=256)
 def _structure_of_leaves(count: int, *keywords: str) -> trees.Structure:
-    return trees.flatten(((None,) * count, dict.fromkeys(keywords)), [])
+    return tuple, keywords, (None,) * (count + len(keywords))
+
+
+class Subject(NamedTuple):
+    """What a call calls, and how deep it looks into the arguments.
+
+    Objects among them are captured, which makes for the fastest calls, until the function turns out
+    to change one. From then on it *opens* them: their attributes are arguments too.
+    """
+
+    function: Callable[..., Any]
+    bound: tuple[Any, ...] = ()
+    """The object of a bound method, once it is opened."""
+    names: frozenset[str] | None = frozenset()
+    """The attributes to open; None for all. Others, such as a log that grows, do not matter."""
+    take_apart: Callable[[Any], trees.Parts | None] = trees.parts_of
+
+    @property
+    def is_open(self) -> bool:
+        return self.take_apart is not trees.parts_of
+
+    def lacks(self, names: frozenset[str] | None) -> bool:
+        return (
+            self.is_open and self.names is not None and (names is None or not names <= self.names)
+        )
+
+    def opened(self, names: frozenset[str] | None) -> "Subject":
+        function, bound = self.function, self.bound
+        if isinstance(function, MethodType):
+            function, bound = function.__func__, (function.__self__,)
+        elif trees.is_plain_object(function):
+            function, bound = type(function).__call__, (function,)
+        names = None if names is None or self.names is None else names | self.names
+        return Subject(function, bound, names, partial(trees.object_parts, names=names))
 
 
 class Call:
-    """The arguments of a call, as a structure and its leaves."""
+    """The arguments of a call, as a structure and its leaves.
 
-    __slots__ = ("given", "is_flat", "leaves", "structure")
+    The structure is that of a tuple of them all, whose keys are the keywords of the last few.
+    """
 
-    def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        self.leaves = found = [*args, *kwargs.values()]
-        if _AS_THEY_ARE.issuperset(map(type, found)):
+    __slots__ = ("containers", "given", "is_flat", "leaves", "structure", "subject")
+
+    def __init__(self, subject: Subject, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.subject, args = subject, subject.bound + args
+        self.containers: trees.Containers = {}
+        self.leaves = values = [*args, *kwargs.values()]
+        if is_plain := _AS_THEY_ARE.issuperset(map(type, values)):
             self.structure = _structure_of_leaves(len(args), *kwargs)
         else:
-            self.structure = trees.flatten((args, kwargs), found := [])
+            found: list[Any] = []
+            parts = [trees.flatten(x, found, self.containers, subject.take_apart) for x in values]
+            self.structure = tuple, tuple(kwargs), tuple(parts)
             self.leaves = [x if type(x) in _AS_THEY_ARE else as_leaf(x) for x in found]
-        if len(found) > MAX_LEAVES:
+            is_plain = parts.count(None) == len(parts) and all(map(operator.is_, args, self.leaves))
+        if len(self.leaves) > MAX_LEAVES:
             raise ArgumentError(
                 f"the arguments hold more than {MAX_LEAVES} values",
                 remedy="Pass a long list of numbers as an array.",
             )
-        is_positional = not kwargs and len(args) == len(found)
-        self.is_flat = is_positional and all(map(operator.is_, args, self.leaves))
+        self.is_flat = is_plain and not kwargs and not subject.bound
         """Whether the launcher can take the arguments just as they came."""
         self.given = self.leaves if self.is_flat else [self.structure, *self.leaves]

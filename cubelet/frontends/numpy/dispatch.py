@@ -1,30 +1,44 @@
 """Finds the traced form of a NumPy function, a ufunc or a method."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache, reduce
+from types import FunctionType
 from typing import Any, TypeVar
 
 import numpy as np
 
 from cubelet.core import dtypes
+from cubelet.core.errors import CompileError
 from cubelet.frontends.numpy import ufuncs
-from cubelet.frontends.numpy.conversions import (
-    as_array,
-    concrete,
-    holds_traced,
-    result_type,
-    weak_kind,
-)
+from cubelet.frontends.numpy.conversions import as_array, concrete, holds_traced
 from cubelet.frontends.numpy.locations import refusal, unsupported
+from cubelet.frontends.numpy.trace import current
 from cubelet.frontends.numpy.values import METHODS, Array, Traced
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
 FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 """The traced form of each function that has one, by NumPy's own."""
+BY_SOURCE: set[Any] = set()
+"""The functions whose own Python source is traced, where no traced form takes the arguments."""
+SCIPY_FUNCTIONS: dict[str, Callable[..., Any]] = {}
+"""Those of `scipy.special` by name, as it need not be installed."""
 NAMES: list[str] = []
 UFUNC_METHODS: dict[str, Callable[..., Any]] = {"__call__": ufuncs.call}
+
+_IDLE_OPTIONS = {"subok": (True, False), "like": (None,), "device": (None, "cpu")}
+"""What makes no difference to plain arrays."""
+
+
+def _look_up(names: Iterable[str]) -> Iterator[Any]:
+    """NumPy's functions, but for those that this version lacks."""
+    for name in names:
+        if real := reduce(lambda m, part: getattr(m, part, None), name.split("."), np):
+            NAMES.append(name)
+            yield real
 
 
 def implements(*names: str, method: str | bool = False) -> Callable[[FunctionT], FunctionT]:
@@ -34,10 +48,7 @@ def implements(*names: str, method: str | bool = False) -> Callable[[FunctionT],
     """
 
     def register(function: FunctionT) -> FunctionT:
-        for name in names:
-            if real := reduce(lambda m, part: getattr(m, part, None), name.split("."), np):
-                FUNCTIONS[real] = function
-                NAMES.append(name)
+        FUNCTIONS.update(dict.fromkeys(_look_up(names), function))
         if method:
             title = names[0] if method is True else method
             METHODS[title] = lambda *arguments, **options: _run(
@@ -48,33 +59,106 @@ def implements(*names: str, method: str | bool = False) -> Callable[[FunctionT],
     return register
 
 
+def trace_source_of(*names: str) -> None:
+    BY_SOURCE.update(_look_up(names))
+
+
+def is_numerical(function: Any) -> bool:
+    """Whether it is NumPy's, or one of SciPy's that can be traced."""
+    if isinstance(function, FunctionType) and "<locals>" in function.__code__.co_qualname:
+        function = inspect.unwrap(function)
+    home = str(getattr(function, "__module__", ""))
+    if home.startswith("scipy.special"):
+        return getattr(function, "__name__", "") in SCIPY_FUNCTIONS
+    return home.partition(".")[0] == "numpy" and not isinstance(function, np.vectorize)
+
+
 _signature = cache(inspect.signature)
 
 
-def _run(name: str, function: Callable[..., Any], arguments: Any, options: dict[str, Any]) -> Any:
+def _objection(function: Callable[..., Any], arguments: Any, options: dict[str, Any]) -> str | None:
+    """Why a traced form cannot take these arguments, if it cannot."""
     signature = _signature(function)
-    options = {key: value for key, value in options.items() if value is not np._NoValue}  # pyright: ignore
-    out = None if "out" in signature.parameters else options.pop("out", None)
+    own = {key: x for key, x in options.items() if key != "out" or key in signature.parameters}
     try:
-        signature.bind(*arguments, **options)
+        signature.bind(*arguments, **own)
     except TypeError as error:
-        raise refusal(f"{name} cannot be compiled with these arguments: {error}") from None
+        return str(error)
+    return None
+
+
+def _relevant(options: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in options.items()
+        if value is not np._NoValue  # pyright: ignore
+        and not any(value is idle for idle in _IDLE_OPTIONS.get(key, ()))
+    }
+
+
+def _run(name: str, function: Callable[..., Any], arguments: Any, options: dict[str, Any]) -> Any:
+    if objection := _objection(function, arguments, options := _relevant(options)):
+        raise refusal(f"{name} cannot be compiled with these arguments: {objection}")
+    out = None if "out" in _signature(function).parameters else options.pop("out", None)
     result = function(*arguments, **options)
     if out is None:
         return result
     return ufuncs.store(out[0] if isinstance(out, tuple) else out, as_array(result).read())
 
 
+def _by_name(function: Any, arguments: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The arguments with a name for each that NumPy gives a default, and without those defaults."""
+    with suppress(TypeError, ValueError):
+        signature = _signature(function)
+        given = signature.bind(*arguments, **options).arguments
+        parameters = [signature.parameters[name] for name in given]
+        if all(p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
+            count = sum(p.default is p.empty or p.kind is p.POSITIONAL_ONLY for p in parameters)
+            rest = [p for p in parameters[count:] if given[p.name] is not p.default]
+            return [*given.values()][:count], {p.name: given[p.name] for p in rest}
+    return arguments, options
+
+
 def call_function(function: Any, /, *arguments: Any, **options: Any) -> Any:
     title = getattr(function, "__name__", type(function).__name__)
     name = f"{function.__module__}.{title}".replace("numpy.", "np.", 1)
-    if function in FUNCTIONS:
-        return _run(name, FUNCTIONS[function], arguments, options)
+    if name.startswith("scipy."):
+        return _run(f"scipy.special.{title}", SCIPY_FUNCTIONS[title], arguments, options)
+    if traced := FUNCTIONS.get(function):
+        for given, named in _spellings(function, arguments, options):
+            if not _objection(traced, given, _relevant(named)):
+                return _run(name, traced, given, named)
+    if not _is_known([arguments, *options.values()]):
+        if function in BY_SOURCE or _TRACING_SOURCE.get():
+            return _trace_source(name, function, arguments, options)
+        if traced:
+            return _run(name, traced, arguments, options)
     return call_now(name, function, *arguments, **options)
 
 
+def _spellings(function: Any, arguments: Any, options: dict[str, Any]) -> Iterator[Any]:
+    yield arguments, options
+    yield _by_name(function, arguments, options)
+
+
+_TRACING_SOURCE = ContextVar("tracing NumPy's source", default=False)
+
+
+def _trace_source(name: str, function: Any, arguments: Any, options: dict[str, Any]) -> Any:
+    if not isinstance(source := inspect.unwrap(function), FunctionType):
+        raise unsupported(name)
+    token = _TRACING_SOURCE.set(True)
+    try:
+        return current().copy_function(source)(*arguments, **options)
+    except (CompileError, AttributeError):
+        raise unsupported(f"{name} with these arguments") from None
+    finally:
+        _TRACING_SOURCE.reset(token)
+
+
 def call_ufunc(ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
-    name = f"np.{ufunc.__name__}.{method}".removesuffix(".__call__")
+    home = "np." if hasattr(np, ufunc.__name__) else ""
+    name = f"{home}{ufunc.__name__}.{method}".removesuffix(".__call__")
     has_arrays = any(isinstance(x, np.ndarray | list | tuple) for x in inputs)
     is_traced = has_arrays or holds_traced([inputs, *options.values()])
     if is_traced and ufunc.__name__ in ufuncs.SUPPORTED and method in UFUNC_METHODS:
@@ -101,25 +185,6 @@ def call_now(name: str, function: Callable[..., Any], /, *arguments: Any, **opti
         raise unsupported(name)
     arguments, options = _read_only(arguments), {k: _read_only(v) for k, v in options.items()}
     return _as_constant(function(*arguments, **options))
-
-
-class Subscripted:
-    """`np.mgrid` and its kin, which are subscripted and not called."""
-
-    def __init__(self, name: str, real: Any) -> None:
-        self.name, self.real = name, real
-
-    def __getitem__(self, key: Any) -> Any:
-        parts = key if isinstance(key, tuple) else (key,)
-        if self.real in (np.r_, np.c_) and not any(isinstance(x, slice | str) for x in parts):
-            if self.real is np.c_:
-                return call_function(np.column_stack, parts)
-            arrays = [x if weak_kind(x) else call_function(np.atleast_1d, x) for x in parts]
-            dtype = result_type(*arrays)
-            return call_function(
-                np.concatenate, [as_array([x], dtype) if weak_kind(x) else x for x in arrays]
-            )
-        return call_now(f"np.{self.name}", self.real.__getitem__, key)
 
 
 def _as_constant(value: Any) -> Any:

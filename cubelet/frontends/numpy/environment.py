@@ -6,17 +6,14 @@ array a stand-in. NumPy itself and the user's own objects are never changed.
 """
 
 import builtins
-import copy
 import datetime
 import enum
-import operator
 import os
 import random
 import sys
 from argparse import Namespace
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from types import (
     BuiltinFunctionType,
@@ -33,21 +30,25 @@ from typing import Any
 import numpy as np
 
 from cubelet.core import dtypes
-from cubelet.core.errors import CompileError
+from cubelet.core.errors import SourceLocation
 from cubelet.frontends.capture import is_library
 from cubelet.frontends.kernel.language import Comptime
 from cubelet.frontends.numpy import branching, control, dispatch
 from cubelet.frontends.numpy.calls import as_leaf
+from cubelet.frontends.numpy.changes import Watch, contents_of
+from cubelet.frontends.numpy.classes import copy_class, copy_instance, is_users_class
 from cubelet.frontends.numpy.functions.creation import convert
+from cubelet.frontends.numpy.functions.grids import Subscripted
 from cubelet.frontends.numpy.launching import TracedKernel
-from cubelet.frontends.numpy.locations import TracedGlobals
+from cubelet.frontends.numpy.locations import TracedGlobals, change_error
 from cubelet.frontends.numpy.numbers import BUILTINS
-from cubelet.frontends.numpy.proxies import Proxy, Refused, UfuncProxy, is_callee
+from cubelet.frontends.numpy.proxies import FunctionProxy, ModuleProxy, Refused, is_callee
 from cubelet.frontends.numpy.values import Traced
 from cubelet.runtime.kernel import Kernel
 from cubelet.runtime.launches import Launch
 
-_PLAIN = (type(None), int, float, complex, str, bytes, np.generic, np.dtype, enum.Enum, Traced)
+_PLAIN = (type(None), int, float, complex, str, bytes, np.generic, np.dtype, enum.Flag, Traced)
+_CONTAINERS = (tuple, list, deque, set, frozenset, dict, MappingProxyType)
 _SCALAR_TYPES = frozenset(each.numpy_name for each in dtypes.DTYPES.values())
 _CONTROL = {control.cond: branching.cond, control.while_loop: branching.while_loop}
 _UNSTEADY_MODULES = ("numpy.random", "random", "_random", "secrets", "uuid", "time", "timeit")
@@ -59,7 +60,7 @@ _UNSTEADY = (
 
 def _is_unsteady(value: Any) -> bool:
     """Whether it may give something else each time: clocks, random numbers, files, iterators."""
-    owner = getattr(value, "__self__", None)
+    owner = value.__self__ if isinstance(value, MethodType | BuiltinFunctionType) else None
     if isinstance(owner, random.Random) or type(owner).__module__.startswith("numpy.random"):
         return True
     home = getattr(value, "__module__", None) or type(value).__module__
@@ -77,6 +78,7 @@ class _Globals(TracedGlobals):
             __name__=real.get("__name__"),
             __builtins__={**vars(builtins), "__import__": self._import},
         )
+        self.is_users = not is_library(real.get("__name__"))
         self.real = real
         self.environment = environment
 
@@ -91,90 +93,75 @@ class _Globals(TracedGlobals):
 class Environment:
     def __init__(self, capture_array: Callable[[np.ndarray, str], Any]) -> None:
         self.capture_array = capture_array
-        self._wrapped: dict[int, tuple[Any, Any]] = {}
+        self.watch = Watch()
+        """The copies that traced code must not change."""
+        self.assignments: dict[int, SourceLocation | None] = {}
+        """By an object's address, where one of its attributes was last set."""
+        self._stand_ins: dict[int, tuple[Any, Any]] = {}
         """For each object that was met, itself and its stand-in."""
+        self._originals: dict[int, Any] = {}
         self._globals: dict[int, _Globals] = {}
-        self._watched: list[tuple[str, Callable[[], list[Any]], list[Any]]] = []
-        """Copies that traced code might change: a name, how to read one, and what it held."""
 
     def load(self, value: Any, name: str, frame: FrameType) -> Any:
         """What `frame` gets when it looks up `name`, and would have found `value`."""
         if isinstance(value, type) and is_callee(frame):
             if value is type:
-                return self._type
-            if value is super:
-                return partial(self._super, frame)
+                return _type
             if issubclass(value, np.generic) and value.__name__ in _SCALAR_TYPES:
                 return partial(convert, value)
             if value in BUILTINS:
                 return BUILTINS[value]
         return self.wrap(value, name)
 
-    def _type(self, value: Any, *rest: Any) -> Any:
-        return type(value, *rest) if rest else self.wrap(value.__class__)
-
-    def _super(self, frame: FrameType, *arguments: Any) -> "_Super":
-        implied = frame.f_locals.get("__class__"), frame.f_locals[frame.f_code.co_varnames[0]]
-        kind, instance = arguments or implied
-        return _Super(super(self.original(kind), instance), self)
-
     def original(self, value: Any) -> Any:
         """The object that `value` stands for, or `value` itself."""
-        return next((real for real, own in self._wrapped.values() if own is value), value)
+        return self._originals.get(id(value), value)
+
+    def has_met(self, value: Any) -> bool:
+        return id(value) in self._stand_ins
 
     def wrap(self, value: Any, name: str = "") -> Any:
-        if isinstance(value, _PLAIN) or issubclass(type(value), Proxy | Refused):
+        if issubclass(type(value), _PLAIN) or id(value) in self._originals:
             return value
-        if id(value) not in self._wrapped:
-            self._remember(value, self._stand_in(value, name))
-        return self._wrapped[id(value)][1]
+        if not self.has_met(value):
+            self.remember(value, self._stand_in(value, name))
+        return self._stand_ins[id(value)][1]
 
-    def _remember(self, value: Any, stand_in: Any) -> Any:
-        self._wrapped[id(value)] = value, stand_in
+    def remember(self, value: Any, stand_in: Any) -> Any:
+        self._stand_ins[id(value)] = value, stand_in
+        self._originals.setdefault(id(stand_in), value)
         return stand_in
 
     def _stand_in(self, value: Any, name: str) -> Any:
+        kind = type(value)
         if isinstance(value, np.ndarray):
             return self.capture_array(value, name)
         if isinstance(value, ModuleType):
-            return Proxy.of(value, self)
+            return ModuleProxy(value, self)
+        if isinstance(value, _CONTAINERS):
+            return copy_instance(value, name, self)
         if _is_unsteady(value):
             return Refused(
-                f"'{name or type(value).__name__}' may give another value at each call, so it "
+                f"'{name or kind.__name__}' may give another value at each call, so it "
                 "cannot be used while a function is traced",
                 "Use it outside the jit function, and pass the value in as an argument.",
             )
-        if isinstance(value, tuple):
-            items = [self.wrap(item, f"{name}[{i}]") for i, item in enumerate(value)]
-            if all(map(operator.is_, items, value)):
-                return value
-            return type(value)(*items) if hasattr(value, "_fields") else tuple(items)
-        if isinstance(value, list | deque | set | dict | MappingProxyType):
-            return self._copy_container(value, name)
         if isinstance(value, Comptime):
             return self.wrap(value.value, name)
         if isinstance(value, type):
-            is_plain = is_library(value.__module__) or issubclass(
-                value, (BaseException, tuple, enum.Enum)
-            )
-            return value if is_plain else Proxy.of(value, self)
-        if hasattr(type(value), "__array__") or as_leaf(value) is not value:
-            return Refused(
-                f"'{name}' is a {type(value).__name__}, whose changes cannot be watched",
-                "Make it a NumPy array with np.asarray, outside the jit function.",
-            )
-        if callable(value) and (stand_in := self._callable(value)) is not None:
-            return stand_in
+            return copy_class(value, self) if is_users_class(value) else value
+        if hasattr(kind, "__array__") or as_leaf(value) is not value:
+            return _unwatchable(value, name)
+        if kind is SimpleNamespace or kind is Namespace or is_users_class(kind):
+            made = copy_instance(value, name, self)
+            return _unwatchable(value, name) if made is None else made
         if value is np.mgrid or value is np.ogrid or value is np.r_ or value is np.c_:
-            return dispatch.Subscripted(name, value)
-        is_own = isinstance(value, SimpleNamespace | Namespace) or not is_library(
-            type(value).__module__
-        )
-        return Proxy.of(value, self) if is_own else value
+            return Subscripted(name, value)
+        return self._callable(value) if callable(value) else value
 
     def _callable(self, value: Any) -> Any:
         if isinstance(value, np.ufunc):
-            return UfuncProxy(value)
+            return FunctionProxy(value, partial(dispatch.call_ufunc, value, "__call__"))
         if isinstance(value, Kernel):
             return TracedKernel(value, self)
         if isinstance(value, Launch):
@@ -186,49 +173,54 @@ class Environment:
         if isinstance(value, MethodType):
             return MethodType(self.wrap(value.__func__), self.wrap(value.__self__))
         if isinstance(value, FunctionType) and not is_library(value.__globals__.get("__name__")):
-            return self._copy_function(value)
+            return self.copy_function(value)
         if isinstance(value, BuiltinFunctionType) and isinstance(
             value.__self__, np.ndarray | list | dict | np.ufunc
         ):
             return getattr(self.wrap(value.__self__), value.__name__)
-        if str(getattr(value, "__module__", "")).partition(".")[0] == "numpy":
-            return partial(dispatch.call_function, value)
+        if dispatch.is_numerical(value):
+            return FunctionProxy(value, partial(dispatch.call_function, value))
+        if isinstance(value, FunctionType) and "<locals>" in value.__code__.co_qualname:
+            return self._decorated(value)
         if isinstance(value, FunctionType | BuiltinFunctionType):
-            return BUILTINS.get(value) or _CONTROL.get(value, value)
+            traced = BUILTINS.get(value) or _CONTROL.get(value)
+            return FunctionProxy(value, traced) if traced else value
+        if isinstance(value, np.vectorize) or hasattr(value, "nin"):
+            return Refused(
+                "a vectorized Python function cannot be traced",
+                "Write it for whole arrays, with np.where in place of `if`.",
+            )
         # Another jit function, or one with `functools.cache`, is traced as if it were plain.
-        is_wrapper = is_library(type(value).__module__) and hasattr(value, "__wrapped__")
-        return self.wrap(value.__wrapped__) if is_wrapper else None
+        return self.wrap(value.__wrapped__) if hasattr(value, "__wrapped__") else value
 
-    def _watch(self, name: str, read: Callable[[], list[Any]]) -> None:
-        self._watched.append((name, read, read()))
+    def _decorated(self, wrapper: Any) -> Any:
+        """A function that a library has made, perhaps around one of the user's."""
+        if not hasattr(wrapper, "registry"):
+            return self.copy_function(wrapper, wrapper.__globals__)
 
-    def _copy_container(self, value: Any, name: str) -> Any:
-        made = self._remember(
-            value, copy.copy(dict(value) if type(value) is MappingProxyType else value)
-        )
-        if isinstance(made, dict):
-            made.update({key: self.wrap(item, f"{name}[{key!r}]") for key, item in value.items()})
-            self._watch(name, lambda: [*made, *made.values()])
-            return made
-        for i, item in enumerate(() if isinstance(made, set) else value):
-            made[i] = self.wrap(item, f"{name}[{i}]")  # pyright: ignore
-        self._watch(name, lambda: [*made])
-        return made
+        def by_class(first: Any, /, *rest: Any, **options: Any) -> Any:
+            chosen = wrapper.dispatch(self.original(first.__class__))
+            return self.wrap(chosen)(first, *rest, **options)
 
-    def _copy_function(self, function: FunctionType) -> FunctionType:
+        return FunctionProxy(wrapper, by_class)  # It comes from `functools.singledispatch`.
+
+    def copy_function(
+        self, function: FunctionType, scope: dict[str, Any] | None = None
+    ) -> FunctionType:
+        """The same code, on stand-ins for its closure and, unless `scope` is given, its globals."""
         real, code = function.__globals__, function.__code__
-        if id(real) not in self._globals:
+        if scope is None and id(real) not in self._globals:
             self._globals[id(real)] = _Globals(real, self)
         cells = tuple(CellType() for _ in code.co_freevars)
-        made = FunctionType(code, self._globals[id(real)], function.__name__, None, cells)
-        self._remember(function, made)
+        made = FunctionType(code, scope or self._globals[id(real)], function.__name__, None, cells)
+        if not dispatch.is_numerical(function):
+            self.remember(function, made)
         for name, cell, source in zip(
             code.co_freevars, cells, function.__closure__ or (), strict=True
         ):
-            with suppress(ValueError):  # The cell is empty.
-                content = source.cell_contents
-                cell.cell_contents = content if name == "__class__" else self.wrap(content, name)
-                self._watch(name, lambda cell=cell: [cell.cell_contents])
+            for content in contents_of(source).values():
+                cell.cell_contents = self.wrap(content, name)
+            self.watch.add(cell, name)
         made.__defaults__ = self.wrap(function.__defaults__, "defaults")
         made.__kwdefaults__ = self.wrap(function.__kwdefaults__, "defaults")
         made.__dict__ = self.wrap(vars(function), function.__name__)
@@ -236,23 +228,18 @@ class Environment:
 
     def check_unchanged(self) -> None:
         """Compiled code would not repeat a change to a Python variable or container."""
-        changed = [name for each in self._globals.values() for name in each if name[:2] != "__"]
-        for name, read, before in self._watched:
-            if len(now := read()) != len(before) or not all(map(operator.is_, now, before)):
-                changed.append(name)
-        if changed:
-            raise CompileError(
-                f"a jit function cannot change '{changed[0]}', which is not its own",
-                remedy="Return the new value, or write into an array, as in `x[...] = value`.",
-            )
+        for name in (name for each in self._globals.values() for name in each if name[:2] != "__"):
+            raise change_error(name, None)
+        for change in self.watch.changes():
+            raise change_error(change.name, self.assignments.get(id(change.holder)))
 
 
-class _Super:
-    """`super()`, whose methods are traced copies."""
+def _type(value: Any, *rest: Any) -> Any:
+    return value.__class__ if isinstance(value, Traced) else type(value, *rest)
 
-    def __init__(self, real: Any, environment: Environment) -> None:
-        self.real, self.environment = real, environment
 
-    def __getattribute__(self, name: str) -> Any:
-        own = object.__getattribute__(self, "__dict__")
-        return own["environment"].wrap(getattr(own["real"], name), name)
+def _unwatchable(value: Any, name: str) -> Refused:
+    return Refused(
+        f"'{name}' is a {type(value).__name__}, whose changes cannot be watched",
+        "Take NumPy arrays or numbers from it outside the jit function, and pass those in.",
+    )

@@ -11,17 +11,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 import numpy as np
 
 from cubelet.core.errors import ArgumentError, without_our_frames
-from cubelet.frontends.capture import Capture, capture
+from cubelet.frontends.capture import Capture, Instances, capture
 from cubelet.frontends.numpy import trees
 from cubelet.frontends.numpy.calls import (
     Call,
     Generality,
     Sharing,
+    Subject,
     array_type,
     choose_generality,
     find_sharing,
     leaf_type,
 )
+from cubelet.frontends.numpy.locations import ChangeError
+from cubelet.frontends.numpy.outputs import Unfinished
 from cubelet.frontends.numpy.versions import (
     DECLINED,
     Compiled,
@@ -53,6 +56,13 @@ class _Kind(NamedTuple):
     types: tuple[Any, ...]
     sharing: tuple[tuple[int, Sharing], ...]
     settings: Settings
+
+
+class _Reopen(Exception):
+    """Asks for a call to start again, with its objects opened as far as these names."""
+
+    def __init__(self, names: frozenset[str] | None) -> None:
+        self.names = names
 
 
 class Jit:
@@ -87,6 +97,7 @@ class Jit:
         self._versions: dict[_Kind, list[Version]] = {}
         self._pinned: dict[_Kind, object] = {}
         """Objects whose addresses are in a kind's key."""
+        self._subject = Subject(function)
         self._direct, self._indirect = Variants(), Variants()
         self._route = self._direct.route(self._miss)
         self._dispatch: Callable[..., Any] = self._start
@@ -121,21 +132,29 @@ class Jit:
         """
         from cubelet.frontends.numpy.compiling import explain
 
-        call = Call(args, kwargs)
-        inputs = [*call.leaves, *self._capture(call).arrays]
         with cache.COMPILE_LOCK:
-            return explain(self.record(*args, **kwargs), inputs, self._settings(), self.compiles)
+            recording, inputs = self._attempt(self._record, args, kwargs)
+            return explain(recording, inputs, self._settings(), self.compiles)
 
     def record(self, /, *args: Any, **kwargs: Any) -> "Recording":
         """A fresh trace, which does not run, such as serves a call with these arguments."""
-        call = Call(args, kwargs)
+        return self._attempt(self._record, args, kwargs)[0]
+
+    def _attempt(self, action: Callable[[Call], Any], args: Any, kwargs: Any) -> Any:
+        while True:
+            try:
+                return action(Call(subject := self._subject, args, kwargs))
+            except _Reopen as reopen:
+                self._subject = subject.opened(reopen.names)  # pyright: ignore
+
+    def _record(self, call: Call) -> tuple["Recording", list[Any]]:
         captured = self._capture(call)
         inputs, earlier = [*call.leaves, *captured.arrays], list[Version]()
         for version in self._versions.get(self._kind(call, captured, {}), ()):
             if all(inputs[number].shape == shape for number, shape in version.plan.shapes.items()):
                 break
             earlier.append(version)
-        return self._trace(call, captured, {}, earlier)
+        return self._trace(call, captured, {}, earlier), inputs
 
     def _kind(self, call: Call, captured: Capture, sharing: dict[int, Sharing]) -> _Kind:
         types = tuple(map(leaf_type, call.leaves))
@@ -152,17 +171,24 @@ class Jit:
 
     @without_our_frames
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
-        call = Call(args, kwargs)
+        return self._attempt(self._serve, args, kwargs)
+
+    def _serve(self, call: Call) -> Any:
         if call.is_flat:
             return self._run(call, self._direct)
         route = self._indirect.route(lambda *_: self._run(call, self._indirect))
-        return self._dispatch(route, *call.given)
+        if type(value := self._dispatch(route, *call.given)) is Unfinished:
+            return value.finish([container for _, container in call.containers.values()])
+        return value
 
     def _capture(self, call: Call) -> Capture:
+        """The classes of the containers among the arguments hold code too."""
         constants = tuple(leaf for leaf in call.leaves if leaf_type(leaf) is None)
-        return capture(
-            self.function, constants, tuple(_classes(call.structure)), array_type=array_type
-        )
+        nodes = [(Instances(kind), keys) for kind, keys in trees.nodes_of(call.structure)]
+        captured = capture(call.subject.function, constants, tuple(nodes), array_type=array_type)
+        if call.subject.lacks(captured.names):
+            raise _Reopen(captured.names)
+        return captured
 
     def _run(self, call: Call, variants: Variants) -> Any:
         """Find or compile the code for a call, run it, and leave a variant for such calls."""
@@ -211,9 +237,22 @@ class Jit:
         from cubelet.frontends.numpy.tracing import trace_call
 
         generality = self._generality(earlier, [*call.leaves, *captured.arrays])
-        return trace_call(
-            self.function, call.structure, call.leaves, captured.arrays, sharing, generality
-        )
+        try:
+            return trace_call(
+                call.subject.function,
+                call.structure,
+                call.leaves,
+                captured.arrays,
+                sharing,
+                generality,
+            )
+        except ChangeError:
+            opened = call.subject.opened(captured.names)
+            if call.subject.is_open or not any(
+                map(trees.is_plain_object, [*opened.bound, *call.leaves])
+            ):
+                raise
+        raise _Reopen(captured.names)
 
     def _generality(self, earlier: list[Version], inputs: list[Any]) -> Generality:
         return choose_generality([version.plan.shapes for version in earlier], inputs)
@@ -267,14 +306,6 @@ _DIFFERENCES = (
     "the settings have changed",
 )
 """For each field of `_Kind`."""
-
-
-def _classes(structure: trees.Structure) -> Iterator[type]:
-    """The methods of the containers among the arguments are code too."""
-    if structure is not None:
-        yield structure[0]
-        for part in structure[2]:
-            yield from _classes(part)
 
 
 def _store(key: str, compiled: Compiled) -> None:

@@ -1,6 +1,7 @@
 """Where in the user's code a trace stands, and errors that point there."""
 
 import sys
+from contextvars import ContextVar
 from functools import cache, lru_cache
 from itertools import islice
 from types import CodeType, FrameType
@@ -15,6 +16,21 @@ _NUMPY_ERRORS = (IndexError, OverflowError, ZeroDivisionError, ValueError, TypeE
 class TracedGlobals(dict[str, Any]):
     """The globals of a function's traced copy. They tell its frames from ours."""
 
+    is_users = True
+    """False where NumPy's own source is traced."""
+
+
+class ChangeError(CompileError):
+    """A change to something that a function has only captured."""
+
+
+REFUSALS: ContextVar[list[CompileError]] = ContextVar("refusals")
+"""Those of the current trace. The traced code must not get past one with `except`."""
+
+
+def _is_users(frame: FrameType) -> bool:
+    return isinstance(frame.f_globals, TracedGlobals) and frame.f_globals.is_users
+
 
 @lru_cache(maxsize=4096)
 def location_at(file: str, code: CodeType, offset: int) -> SourceLocation:
@@ -24,14 +40,30 @@ def location_at(file: str, code: CodeType, offset: int) -> SourceLocation:
 
 def current_location() -> SourceLocation | None:
     frame: FrameType | None = sys._getframe(1)
-    while frame is not None and not isinstance(frame.f_globals, TracedGlobals):
+    while frame is not None and not _is_users(frame):
         frame = frame.f_back
     return frame and location_at(frame.f_code.co_filename, frame.f_code, frame.f_lasti)
 
 
 def refusal(message: str, remedy: str | None = None) -> CompileError:
     """The error for something that NumPy could do, but that cannot be compiled."""
-    return CompileError(message, current_location(), remedy)
+    REFUSALS.get([]).append(error := CompileError(message, current_location(), remedy))
+    return error
+
+
+def raise_swallowed() -> None:
+    """Raise the last refusal that was raised before, and that some code has caught."""
+    for error in reversed(REFUSALS.get()):
+        if error.__traceback__:
+            raise error
+
+
+def change_error(name: str, location: SourceLocation | None) -> ChangeError:
+    return ChangeError(
+        f"a jit function cannot change '{name}', which it does not get as an argument",
+        location,
+        "Pass in what holds it, return the new value, or write into an array: `x[...] = value`.",
+    )
 
 
 def unsupported(what: str) -> CompileError:
@@ -63,7 +95,7 @@ def for_user(error: Exception, default: SourceLocation) -> Exception:
     place, is_ours, step = default, False, error.__traceback__
     while step is not None:
         frame = step.tb_frame
-        if is_ours := not isinstance(frame.f_globals, TracedGlobals):
+        if is_ours := not _is_users(frame):
             step = step.tb_next
             continue
         place = location_at(frame.f_code.co_filename, frame.f_code, step.tb_lasti)

@@ -58,6 +58,8 @@ def _compare_dims(name: str, a: Dim, b: Dim) -> bool:
 
 
 def _binary(name: str, a: Any, b: Any) -> Any:
+    if complex in (type(a), type(b)):  # As in `np.mgrid[0 : 1 : n * 1j]`.
+        return getattr(operator, f"__{name}__")(concrete(a), concrete(b))
     if not (weak_kind(a) and weak_kind(b)):
         is_numpy = any(isinstance(x, np.generic | np.ndarray) and not weak_kind(x) for x in (a, b))
         return _UFUNCS[name](a, b) if is_numpy else NotImplemented
@@ -66,7 +68,8 @@ def _binary(name: str, a: Any, b: Any) -> Any:
     if name in ("lshift", "rshift"):
         return a * (1 << concrete(b)) if name == "lshift" else a // (1 << concrete(b))
     trace, kinds = current(), {weak_kind(a), weak_kind(b)}
-    if name in _ROWS:
+    is_positive = isinstance(b, Number) and b.dim is not None and trace.proves(1, b.dim)
+    if name in _ROWS and not is_positive:
         _ensure(b != 0, ZeroDivisionError, "division by zero")
     if name in ("add", "sub", "mul", "floordiv", "mod") and (pair := _dims_of(a, b)):
         return size_of(trace, getattr(operator, name)(*pair))
@@ -186,6 +189,12 @@ def _float(x: Any = 0.0) -> Any:
     return Number(x.trace, tensor_of(item(x), F64)) if isinstance(x, Traced) else float(x)
 
 
+def _bool(x: Any = False) -> Any:
+    if isinstance(x, Traced) and not x.is_known():
+        return Number(x.trace, tensor_of(item(x), BOOL))
+    return bool(x)
+
+
 def _int(*arguments: Any, **options: Any) -> Any:
     if len(arguments) == 1 and isinstance(arguments[0], Traced):
         return _to_integer("trunc", arguments[0])
@@ -214,6 +223,7 @@ def _extreme(name: str, *arguments: Any, **options: Any) -> Any:
 
 BUILTINS: dict[Any, Callable[..., Any]] = {
     len: _len,
+    bool: _bool,
     float: _float,
     int: _int,
     min: partial(_extreme, "min"),
@@ -248,12 +258,28 @@ _DOMAINS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("log", "log2", "log10"), lambda x: x > 0),
     "log1p": lambda x: x > -1,
     **dict.fromkeys(("asin", "acos"), lambda x: abs(x) <= 1),
+    "acosh": lambda x: x >= 1,
+    "atanh": lambda x: abs(x) < 1,
 }
 _MATH_ROWS = {"fabs": "abs", "isnan": "is_nan", "isinf": "is_inf", "isfinite": "is_finite"}
 for _name in (*_DOMAINS, *_MATH_ROWS, "exp", "expm1", "erf", "hypot", "atan", "atan2"):
     _define_math(_name, _MATH_ROWS.get(_name, _name))
-for _name in ("sin", "cos", "tan", "sinh", "cosh", "tanh"):
+for _name in (
+    "sin",
+    "cos",
+    "tan",
+    "sinh",
+    "cosh",
+    "tanh",
+    "asinh",
+    "erfc",
+    "cbrt",
+    "exp2",
+    "copysign",
+):
     _define_math(_name, _name)
+BUILTINS[math.radians] = lambda x: _float(x) * (math.pi / 180)
+BUILTINS[math.degrees] = lambda x: _float(x) * (180 / math.pi)
 BUILTINS[math.pow] = lambda x, y: _float(x) ** _float(y) if holds_traced((x, y)) else math.pow(x, y)
 for _name in ("floor", "ceil", "trunc"):
     BUILTINS[getattr(math, _name)] = lambda x, name=_name: (

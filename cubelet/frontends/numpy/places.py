@@ -233,9 +233,10 @@ def _dense_strides(shape: Shape) -> list[Dim]:
     return [dims.product(shape[axis + 1 :]) for axis in range(len(shape))]
 
 
-def _strides(place: Place) -> list[Dim] | None:
-    """NumPy's strides, in elements, if they are known."""
+def layout_of(place: Place) -> tuple[Dim, list[Dim]] | None:
+    """Where it starts in its buffer, and NumPy's strides, in elements, if those are known."""
     root, *views = place.chain()
+    start: Dim = 0
     strides = _dense_strides(root.shape) if root.buffer.is_dense else None
     for parent, view in pairwise((root, *views)):
         if strides is None:
@@ -244,8 +245,9 @@ def _strides(place: Place) -> list[Dim] | None:
             strides = _reshaped_strides(place.trace, parent.shape, strides, view.shape)
         else:
             rows = list(zip(view.at, strides, strict=True))
+            start += sum(index.start * stride for index, stride in rows)
             strides = [sum(i.steps[axis] * s for i, s in rows) for axis in range(len(view.shape))]
-    return strides
+    return None if strides is None else (start, strides)
 
 
 def _reshaped_strides(trace: Trace, old: Shape, strides: list[Dim], new: Shape) -> list[Dim] | None:
@@ -272,8 +274,9 @@ def _shares_memory(source: Place, shape: Shape, must_be_dense: bool) -> bool | N
     trace, size = source.trace, dims.product(shape)
     if not must_be_dense and [n for n in source.shape if n != 1] == [n for n in shape if n != 1]:
         return True
-    if any(trace.hint(n) is None for n in source.shape) or (strides := _strides(source)) is None:
+    if any(trace.hint(n) is None for n in source.shape) or (layout := layout_of(source)) is None:
         return None
+    strides = layout[1]
     if trace.at_most(size, 1):
         return True
     if must_be_dense:

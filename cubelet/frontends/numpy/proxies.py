@@ -1,24 +1,22 @@
-"""What traced code gets in place of modules, classes, objects and ufuncs."""
+"""What traced code gets in place of modules, library functions and what it may not use."""
 
 import dis
-import inspect
-import re
 import sys
-from functools import cache, cached_property, lru_cache, partial
+from collections.abc import Callable
+from functools import lru_cache, partial
 from itertools import pairwise
-from types import CodeType, FrameType, FunctionType, MethodType
+from types import CodeType, FrameType, ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from cubelet.frontends.capture import is_library
 from cubelet.frontends.numpy.dispatch import call_ufunc
-from cubelet.frontends.numpy.locations import refusal
+from cubelet.frontends.numpy.locations import change_error, current_location, refusal
 
 if TYPE_CHECKING:
     from cubelet.frontends.numpy.environment import Environment
 
-_NOT_FORWARDED = re.compile(r"__(init.*|new|post_init|getattr.*|setattr|del|delattr)__")
+_UFUNC_METHODS = ("reduce", "accumulate", "reduceat", "outer", "at")
 
 
 @lru_cache(maxsize=256)
@@ -53,103 +51,48 @@ class Refused:
 
     __getattr__ = __call__ = __getitem__ = __iter__ = __next__ = __array__ = __bool__ = refuse
     __add__ = __sub__ = __mul__ = __truediv__ = __matmul__ = __len__ = __contains__ = refuse
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __rmatmul__ = __setitem__ = __neg__ = refuse
+
+    def __deepcopy__(self, memo: Any) -> "Refused":
+        return self
 
 
-class UfuncProxy:
-    def __init__(self, ufunc: np.ufunc) -> None:
-        self.ufunc = ufunc
+class FunctionProxy:
+    """Stands for a function of a library, and keeps its name and its other attributes."""
 
-    def __call__(self, *inputs: Any, **options: Any) -> Any:
-        return call_ufunc(self.ufunc, "__call__", *inputs, **options)
+    def __init__(self, real: Any, traced: Callable[..., Any]) -> None:
+        self._real, self._traced = real, traced
+
+    def __call__(self, /, *arguments: Any, **options: Any) -> Any:
+        return self._traced(*arguments, **options)
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("reduce", "accumulate", "reduceat", "outer", "at"):
-            return partial(call_ufunc, self.ufunc, name)
-        return getattr(self.ufunc, name)
+        real = object.__getattribute__(self, "_real")
+        if isinstance(real, np.ufunc) and name in _UFUNC_METHODS:
+            return partial(call_ufunc, real, name)
+        return getattr(real, name)
+
+    def __deepcopy__(self, memo: Any) -> "FunctionProxy":
+        return self
 
 
-class Proxy:
-    """Gives the attributes of a module, a class or an object as traced code must see them.
+class ModuleProxy:
+    """Gives the attributes of a module as traced code must see them."""
 
-    Its own dictionary holds the attributes of an object that the traced code has made.
-    """
-
-    __slots__ = ("__dict__", "_environment", "_is_new", "_target")
+    __slots__ = ("_environment", "_module")
     _environment: "Environment"
-    _is_new: bool
-    _target: Any
+    _module: ModuleType
 
-    @staticmethod
-    def of(target: Any, environment: "Environment", is_new: bool = False) -> "Proxy":
-        proxy = object.__new__(
-            ClassProxy if isinstance(target, type) else _proxy_class(type(target))
-        )
-        for name, value in (
-            ("_target", target),
-            ("_environment", environment),
-            ("_is_new", is_new),
-        ):
-            object.__setattr__(proxy, name, value)
-        return proxy
-
-    @property
-    def __class__(self) -> type:  # pyright: ignore[reportIncompatibleMethodOverride]
-        return type(self._target)
+    def __init__(self, module: ModuleType, environment: "Environment") -> None:
+        object.__setattr__(self, "_module", module)
+        object.__setattr__(self, "_environment", environment)
 
     def __getattr__(self, name: str) -> Any:
-        target, wrap = self._target, self._environment.wrap
-        if not isinstance(target, type) and name not in getattr(target, "__dict__", ()):
-            member = inspect.getattr_static(type(target), name, None)
-            if isinstance(member, FunctionType):
-                return MethodType(wrap(member), self)
-            if isinstance(member, property | cached_property):
-                return wrap(member.fget if isinstance(member, property) else member.func)(self)
-        return self._environment.load(getattr(target, name), name, sys._getframe(1))
+        return self._environment.load(getattr(self._module, name), name, sys._getframe(1))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if self._is_new:
-            object.__setattr__(self, name, value)
-        elif getattr(self, name, self) is not value:  # As after `self.weights -= step`.
-            raise refusal(
-                f"a jit function cannot set the attribute '{name}' of an object from outside",
-                f"Return the new value, or write into the array, as in `{name}[...] = value`.",
-            )
+        if getattr(self, name, self) is not value:  # As after `module.weights -= step`.
+            raise change_error(f"{self._module.__name__}.{name}", current_location())
 
-
-class ClassProxy(Proxy):
-    __slots__ = ()
-
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        kind = self._target
-        if kind.__new__ is not object.__new__:
-            return self._environment.wrap(kind(*arguments, **options))
-        instance = Proxy.of(object.__new__(kind), self._environment, is_new=True)
-        if isinstance(kind.__init__, FunctionType):
-            self._environment.wrap(kind.__init__)(instance, *arguments, **options)
-        return instance
-
-    def __instancecheck__(self, instance: Any) -> bool:
-        return isinstance(instance, self._target)
-
-    def __subclasscheck__(self, kind: Any) -> bool:
-        return issubclass(self._environment.original(kind), self._target)
-
-
-def _forwarder(function: FunctionType) -> Any:
-    return lambda self, *rest, **options: self._environment.wrap(function)(self, *rest, **options)
-
-
-@cache
-def _proxy_class(kind: type) -> type[Proxy]:
-    """Python looks special methods up on the class, so each class needs a proxy class."""
-    members = {
-        name: _forwarder(member)
-        for base in reversed(kind.__mro__)
-        if not is_library(base.__module__)
-        for name, member in vars(base).items()
-        if name.endswith("__") and isinstance(member, FunctionType)
-        if not _NOT_FORWARDED.fullmatch(name)
-    }
-    if hasattr(kind, "__dataclass_fields__"):
-        members["__dataclass_fields__"] = kind.__dataclass_fields__
-    return type(kind.__name__, (Proxy,), {"__slots__": (), **members})
+    def __deepcopy__(self, memo: Any) -> "ModuleProxy":
+        return self

@@ -142,14 +142,18 @@ def select(x: Array, key: Any) -> Selection:
 
 
 def _mask(b: Trace, mask: Array, shape: Shape) -> SSAValue:
+    is_empty = False
     for axis, (given, extent) in enumerate(zip(mask.extents, shape, strict=False)):
-        if b.hint(given - extent):
+        if b.hint(given - extent) and b.equals(given, 0):  # NumPy does not check such an axis.
+            is_empty = True
+        elif b.hint(given - extent):
             raise IndexError(
                 f"boolean index did not match indexed array along axis {axis}; size of axis is "
                 f"{b.hint(extent)} but size of corresponding boolean axis is {b.hint(given)}"
             )
-        b.unify(given, extent)
-    return b.broadcast_to(mask.read(), shape[: mask.ndim])
+        else:
+            b.unify(given, extent)
+    return b.broadcast_to(b.constant(False) if is_empty else mask.read(), shape[: mask.ndim])
 
 
 def nonzero(b: Trace, mask: SSAValue) -> list[SSAValue]:

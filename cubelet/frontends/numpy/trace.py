@@ -33,6 +33,11 @@ if TYPE_CHECKING:
 
 OpT = TypeVar("OpT", bound=Operation)
 
+MAX_OPS = 20_000
+"""How many ops a trace may record. Python's loops unroll, so it is they that reach this."""
+MAX_NESTING = 32
+"""How deep branches and loops may be nested."""
+
 ACTIVE: ContextVar["Trace"] = ContextVar("trace")
 _FAULTS = {IndexError: "index", OverflowError: "overflow"}
 _location_attr = lru_cache(maxsize=1024)(location_attr)
@@ -58,6 +63,13 @@ def data_error(what: str) -> CompileError:
     )
 
 
+def too_long_error(message: str) -> CompileError:
+    return refusal(
+        message,
+        "Python's loops unroll. Work on whole arrays, loop with cb.while_loop, or loop outside.",
+    )
+
+
 class Trace(ssa.Builder):
     def __init__(self, name: str, definition: SourceLocation, clamps: bool) -> None:
         self._function = ssa.FuncOp.declare(name)
@@ -73,12 +85,17 @@ class Trace(ssa.Builder):
         self.kernels: list[Operation] = []
         self.find_captured: Callable[[NDArray[Any]], Any] = lambda _: None
         """The stand-in for an array that the function captures, which is no constant."""
+        self.wrap: Callable[[Any], Any] = lambda value: value
+        """Anything from outside as traced code sees it."""
+        self.copy_function: Callable[[Any], Any] = lambda function: function
+        """A function of NumPy's as it must be for its source to run on stand-ins."""
         self.scopes: list[Scope] = []
         """The open branches and loops, outermost first."""
         self.unordered: set[SSAValue] = set()
         """Tensors that NumPy might not lay out in C order."""
         self.memo: dict[Any, Any] = {}
         """Results that hold within the current block, by whatever determines them."""
+        self._op_count = 0
         self._prologue = Block()
         self._scalars: dict[Any, SSAValue] = {}
         self._bound: dict[str, SSAValue] = {}
@@ -94,6 +111,9 @@ class Trace(ssa.Builder):
     # Building
 
     def insert(self, op: OpT) -> OpT:
+        self._op_count += 1
+        if self._op_count > MAX_OPS:
+            raise too_long_error(f"a jit function can have at most {MAX_OPS:,} operations")
         self.location = _location_attr(current_location() or self.definition)
         if self.unordered and not self.unordered.isdisjoint(op.operands):
             self.unordered.update(x for x in op.results if ssa.spec_of(x).rank > 1)

@@ -12,14 +12,16 @@ from xdsl.ir import SSAValue
 from cubelet.core.dims import Dim
 from cubelet.core.dtypes import I64, DType
 from cubelet.core.errors import ArgumentError, SourceLocation
+from cubelet.core.recursion import compiler_stack
 from cubelet.dialects import ssa
 from cubelet.frontends.numpy import trees
 from cubelet.frontends.numpy.calls import ArrayType, Generality, Sharing, as_parts, leaf_type
-from cubelet.frontends.numpy.conversions import as_array
+from cubelet.frontends.numpy.changes import Change, Watch
+from cubelet.frontends.numpy.conversions import as_array, concrete
 from cubelet.frontends.numpy.environment import Environment
 from cubelet.frontends.numpy.functions.shapes import with_axes
-from cubelet.frontends.numpy.locations import for_user, refusal
-from cubelet.frontends.numpy.outputs import Outputs, Plan, Source
+from cubelet.frontends.numpy.locations import REFUSALS, for_user, raise_swallowed, refusal
+from cubelet.frontends.numpy.outputs import Edit, Outputs, Plan, Source
 from cubelet.frontends.numpy.places import Place
 from cubelet.frontends.numpy.proxies import Refused
 from cubelet.frontends.numpy.trace import ACTIVE, Trace
@@ -44,7 +46,7 @@ def trace_call(
     sharing: dict[int, Sharing],
     generality: Generality,
 ) -> Recording:
-    """`structure` is that of the pair of positional and keyword arguments."""
+    """`structure` and `leaves` are those of a `Call`."""
     code = getattr(inspect.unwrap(function), "__code__", None)
     definition = (
         SourceLocation(code.co_filename, code.co_firstlineno)
@@ -52,21 +54,24 @@ def trace_call(
         else SourceLocation("<jit>", 1)
     )
     trace = Trace(getattr(function, "__name__", "jit").strip("<>"), definition, generality.clamps)
-    token = ACTIVE.set(trace)
+    token, refusals = ACTIVE.set(trace), REFUSALS.set([])
     try:
-        return _Tracer(trace, leaves, captured, sharing, generality).run(function, structure)
+        with compiler_stack():
+            return _Tracer(trace, leaves, captured, sharing, generality).run(function, structure)
     except Exception as error:
         if (located := for_user(error, definition)) is error:
             raise
         raise located from None
     finally:
         ACTIVE.reset(token)
+        REFUSALS.reset(refusals)
 
 
 def _argument_names(
     function: Callable[..., Any], structure: Any
 ) -> list[tuple[str, trees.Structure]]:
-    (_, _, positional), (_, keys, keyword) = structure[2]
+    _, keys, parts = structure
+    positional, keyword = parts[: len(parts) - len(keys)], parts[len(parts) - len(keys) :]
     try:
         signature = inspect.signature(function, follow_wrapped=False)
         signature.bind(*positional, **dict.fromkeys(keys))
@@ -98,6 +103,7 @@ class _Tracer:
         self.parameters: dict[int, tuple[SSAValue, Place]] = {}
         """For each input that is an array parameter, its value on entry and its place."""
         self.environment = Environment(self.capture_array)
+        trace.wrap, trace.copy_function = self.environment.wrap, self.environment.copy_function
         trace.find_captured = lambda x: (
             self.capture_array(x, "") if id(x) in self.captured else None
         )
@@ -106,15 +112,19 @@ class _Tracer:
         names = _argument_names(function, structure)
         flat_names = [leaf for name, part in names for leaf in trees.leaf_names(part, name)]
         leaves = iter([self.stand_in(number, name) for number, name in enumerate(flat_names)])
-        given = [self.environment.wrap(trees.unflatten(part, leaves), name) for name, part in names]
-        count = len(structure[2][0][2])
-        keywords = {
-            name: value for (name, _), value in zip(names[count:], given[count:], strict=True)
-        }
-        returned = self.environment.wrap(function)(*given[:count], **keywords)
+        traced: Any = trees.with_classes(structure, self.environment.wrap)
+        containers: list[Any] = []
+        given = [trees.unflatten(part, leaves, containers) for part in traced[2]]
+        watch = Watch((container, "an argument") for container in containers)
+        count = len(given) - len(keys := structure[1])
+        keywords = dict(zip(keys, given[count:], strict=True))
+        try:
+            returned = self.environment.wrap(function)(*given[:count], **keywords)
+        finally:
+            raise_swallowed()
         self.environment.check_unchanged()
 
-        results, outputs = self.collect(returned)
+        results, outputs = self.collect(returned, containers, list(watch.changes()))
         updates = {
             number: (entry, value)
             for number, (entry, place) in self.parameters.items()
@@ -148,7 +158,7 @@ class _Tracer:
         if number not in self.stand_ins:
             value, trace = self.inputs[number], self.trace
             if (kind := leaf_type(value)) is None:
-                return value
+                return self.environment.wrap(value, name)
             if isinstance(kind, ArrayType) and kind.dtype is None:
                 raise ArgumentError(
                     f"'{name}' cannot be a {type(value).__name__} of {value.dtype}",
@@ -207,12 +217,29 @@ class _Tracer:
             place.is_writable = self.sharing[member].is_writable
             self.stand_ins[member] = Array(place)
 
-    def collect(self, returned: Any) -> tuple[list[SSAValue], Outputs]:
-        structure = trees.flatten(returned, leaves := [])
+    def collect(
+        self, returned: Any, containers: list[Any], changes: list[Change]
+    ) -> tuple[list[SSAValue], Outputs]:
+        """The results, from the return value and all that was put into the arguments."""
+        wrap, original = self.environment.wrap, self.environment.original
         known = {id(x): Source("input", number) for number, x in self.stand_ins.items()}
+        known |= {id(x): Source("container", number) for number, x in enumerate(containers)}
         for number, value in enumerate(self.inputs[: self.leaf_count]):
             if number not in self.stand_ins and not isinstance(value, _CONSTANT_RESULTS):
-                known[id(self.environment.wrap(value))] = Source("input", number)
+                known[id(wrap(value))] = Source("input", number)
+        edits = tuple(self.edit_for(change, known[id(change.holder)]) for change in changes)
+        if edits:
+            returned = (returned, *(tuple(change.entries.values()) for change in changes))
+
+        def take_apart(value: Any) -> trees.Parts | None:
+            if id(value) in known:
+                return None
+            return (trees.object_parts if original(value) is value else trees.parts_of)(value)
+
+        structure = trees.flatten(returned, leaves := [], {}, take_apart)
+        for kind, keys in trees.nodes_of(structure):
+            if trees.LEFT_OUT in keys and not issubclass(kind, dict):
+                raise refusal(f"a jit function cannot both change and copy a {kind.__name__}")
         results: list[SSAValue] = []
         conversions: list[Any] = []
         for leaf in leaves:
@@ -226,12 +253,26 @@ class _Tracer:
                 )
                 conversions.append("number" if isinstance(leaf, Number) else "array" * is_array)
             elif isinstance(leaf, _CONSTANT_RESULTS):
-                known[id(leaf)] = Source("constant", self.environment.original(leaf))
+                known[id(leaf)] = Source("constant", original(leaf))
             else:
                 raise refusal(
-                    f"a jit function cannot return a {leaf.__class__.__name__}",
-                    "Return arrays and numbers, in tuples, lists, dictionaries or dataclasses.",
+                    f"a jit function cannot return or store a {type(original(leaf)).__name__}",
+                    "Give arrays and numbers, in tuples, lists, dictionaries or new objects.",
                 )
-        return results, Outputs(
-            structure, tuple(known[id(leaf)] for leaf in leaves), tuple(conversions)
-        )
+        sources = tuple(known[id(leaf)] for leaf in leaves)
+        structure = trees.with_classes(structure, self.real_key)
+        return results, Outputs(structure, sources, tuple(conversions), edits)
+
+    def real_key(self, key: Any) -> Any:
+        return self.environment.original(concrete(key))
+
+    def edit_for(self, change: Change, source: Source) -> Edit:
+        if change.is_resized and isinstance(change.holder, list):
+            raise refusal(
+                "a jit function cannot change the length of a list that it is given",
+                "Return the new item, and append it outside.",
+            )
+        removed = [key for key in change.removed if key != trees.LEFT_OUT]
+        change.entries.pop(trees.LEFT_OUT, None)
+        keys = (tuple(map(self.real_key, each)) for each in (removed, change.entries))
+        return Edit(source.value, *keys)

@@ -127,6 +127,30 @@ def _vector_product(b: Trace, x: SSAValue, y: SSAValue) -> SSAValue:
     return b.reshape(products, b.shape(products)[:-2])
 
 
+def _without_axis(b: Trace, rows: SSAValue) -> SSAValue:
+    *batch, _, columns = b.shape(rows)
+    return b.reshape(rows, (*batch, columns))
+
+
+def _logit(b: Trace, p: SSAValue) -> SSAValue:
+    """The quotient would lose digits near a half."""
+    offset = b.compute("sub", b.compute("mul", p, 2), 1)
+    central = b.compute("mul", b.compute("atanh", offset), 2)
+    outer = b.compute("log", b.compute("div", p, b.compute("sub", 1, p)))
+    return b.compute("where", b.compute("lt", p, 0.25), outer, central)
+
+
+def _normal_distribution(b: Trace, x: SSAValue) -> SSAValue:
+    """In f64, as the far tail magnifies the rounding of the argument."""
+    scaled = b.compute("mul", b.cast(x, dtypes.F64), -math.sqrt(0.5))
+    return b.compute("mul", b.compute("erfc", scaled), 0.5)
+
+
+def _times_log(b: Trace, x: SSAValue, y: SSAValue) -> SSAValue:
+    is_zero = b.compute("and", b.compute("eq", x, 0), b.compute("eq", y, y))
+    return b.compute("where", is_zero, 0, b.compute("mul", x, b.compute("log", y)))
+
+
 def _scaled(factor: float) -> Rule:
     return _in_f32(lambda b, x: b.compute("mul", x, factor))
 
@@ -149,8 +173,18 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("deg2rad", "radians"), _scaled(math.pi / 180)),
     **dict.fromkeys(("rad2deg", "degrees"), _scaled(180 / math.pi)),
     "expit": composites.sigmoid,
+    "log_expit": lambda b, x: b.compute(
+        "neg",
+        RULES["logaddexp"](b, b.tensor(0, b.spec(x).dtype), b.compute("neg", x)),  # pyright: ignore
+    ),
+    "logit": _logit,
+    "ndtr": _normal_distribution,
+    "xlogy": _times_log,
     "matmul": lambda b, x, y: multiply_matrices(b, x, y),
     "vecdot": _vector_product,
+    "vecmat": lambda b, x, y: _without_axis(
+        b, multiply_matrices(b, views.expand_dims(b, x, [-2]), y)
+    ),
     "matvec": lambda b, x, y: _vector_product(b, x, views.expand_dims(b, y, [-2])),
 }
 SUPPORTED = frozenset({*_ROWS, *_COMPARISONS, *RULES})

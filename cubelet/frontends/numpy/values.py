@@ -19,7 +19,7 @@ from cubelet.core.dtypes import BOOL, F64, I64, DType
 from cubelet.frontends.numpy import evaluation
 from cubelet.frontends.numpy.locations import refusal, unsupported
 from cubelet.frontends.numpy.places import Place
-from cubelet.frontends.numpy.trace import Trace, data_error
+from cubelet.frontends.numpy.trace import MAX_OPS, Trace, data_error, too_long_error
 
 PYTHON_DTYPES: dict[type, DType] = {bool: BOOL, int: I64, float: F64}
 
@@ -123,6 +123,7 @@ class Array(Traced, NDArrayOperatorsMixin):
 
     T = property(delegate("transpose"))
     mT = property(delegate("matrix_transpose"))
+    strides = property(delegate("strides"))
     flat = property(delegate("flat"))
     real = property(delegate("real"))
     imag = property(delegate("imag"))
@@ -139,6 +140,9 @@ class Array(Traced, NDArrayOperatorsMixin):
 
     def __deepcopy__(self, memo: Any) -> "Array":
         return self.copy()
+
+    def __array_namespace__(self) -> Any:
+        return self.trace.wrap(np)
 
     def __getattr__(self, name: str) -> Any:
         if name in METHODS:
@@ -158,6 +162,8 @@ class Array(Traced, NDArrayOperatorsMixin):
         return self.trace.force(self.extents[0])
 
     def __iter__(self) -> Iterator[Any]:
+        if len(self) > MAX_OPS:
+            raise too_long_error(f"a Python loop can run over at most {MAX_OPS:,} rows of an array")
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value: Any) -> bool:
@@ -167,7 +173,7 @@ class Array(Traced, NDArrayOperatorsMixin):
         if not self.is_known():
             raise refusal(
                 "this hands a traced array to code that needs its elements now",
-                "Use the NumPy functions that docs/jit.md lists, or call this code outside.",
+                "Use .astype and the functions that docs/jit.md lists, or call this code outside.",
             )
         array = np.asarray(self.concrete(), dtype)
         array.flags.writeable = bool(copy)  # A write to it would be lost.
@@ -227,6 +233,12 @@ class Number(Traced):
         if (value := evaluation.evaluate(self.trace, self.read())) is None:
             raise data_error(what)
         return value.item()
+
+    def __copy__(self) -> "Number":
+        return self
+
+    def __deepcopy__(self, memo: Any) -> "Number":
+        return self
 
     def __bool__(self) -> bool:
         return self.concrete("this condition") if self.kind is bool else bool(self != 0)

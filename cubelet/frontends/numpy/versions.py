@@ -73,7 +73,8 @@ class InterpretedVersion(Version):
             ]
         except MismatchError:
             return DECLINED
-        return self.plan.outputs.assemble(results[0] if len(results) == 1 else results, inputs)
+        assemble = self.plan.outputs.assembler(guards)
+        return assemble(results[0] if len(results) == 1 else results, inputs)
 
 
 class NativeVersion(Version):
@@ -94,7 +95,7 @@ class NativeVersion(Version):
             return DECLINED
         if not self.sharing and all(map(operator.is_, usable, values)) and self._is_apart(inputs):
             self._remember(call, inputs, guards, remember)
-        return self.plan.outputs.assemble(returned, inputs)
+        return self.plan.outputs.assembler(guards)(returned, inputs)
 
     def _is_apart(self, inputs: Sequence[Any]) -> bool:
         """Whether the launcher's quick test of overlap would let such a call through."""
@@ -113,8 +114,10 @@ class NativeVersion(Version):
         first, captured = len(given) - count, inputs[count:]
         passed = {first + number for number in self.plan.passed if number < count}
 
+        assemble = outputs.assembler(guards)
+
         def finish(returned: Any, *arguments: Any) -> Any:
-            return outputs.assemble(returned, [*arguments[first:], *captured])
+            return assemble(returned, [*arguments[first:], *captured])
 
         remember.add(
             make_variant(

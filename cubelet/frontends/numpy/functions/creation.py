@@ -1,6 +1,7 @@
 """Functions that make new arrays."""
 
 import math
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -159,6 +160,7 @@ def linspace(
     endpoint: bool = True,
     retstep: bool = False,
     dtype: Any = None,
+    axis: Any = 0,
 ) -> Any:
     start, stop = as_operand(start), as_operand(stop)
     working = result_type(start, stop, 0.0)
@@ -171,6 +173,7 @@ def linspace(
         points = where(index == steps, stop, points)
     if dtype is not None:
         points = (np.floor(points) if np.issubdtype(dtype, np.integer) else points).astype(dtype)
+    points = shapes.moveaxis(points, 0, axis)
     return (points, step) if retstep else points
 
 
@@ -219,6 +222,9 @@ def diag(v: Any, k: Any = 0) -> Array:
     return matrix
 
 
+implements("diagflat")(lambda v, k=0: diag(shapes.flatten(v), k))
+
+
 @implements("meshgrid")
 def meshgrid(*xi: Any, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> Any:
     if indexing not in ("xy", "ij"):
@@ -249,6 +255,11 @@ def ix_(*args: Any) -> Any:
         sparse=True,
         indexing="ij",
     )
+
+
+@implements("fromiter")
+def fromiter(iter: Any, dtype: Any, count: Any = -1) -> Array:
+    return array(list(iter if count < 0 else islice(iter, count)), dtype)
 
 
 @implements("fromfunction")

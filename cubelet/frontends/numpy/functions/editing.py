@@ -98,15 +98,16 @@ def choose(a: Any, choices: Any) -> Array:
 
 @implements("piecewise")
 def piecewise(x: Any, condlist: Any, funclist: Any) -> Array:
-    """The functions must be elementwise, as they get all of x."""
     x = as_array(x)
-    conditions = [*condlist] if isinstance(condlist, list | tuple) else [condlist]
+    conditions = [
+        as_array(c, bool) for c in (condlist if type(condlist) in (list, tuple) else [condlist])
+    ]
     if len(funclist) - len(conditions) not in (0, 1):
         raise ValueError("there must be a function for each condition, and at most one more")
-    pieces = [as_array(each(x) if callable(each) else each).astype(x.dtype) for each in funclist]
-    result = pieces.pop() if len(pieces) > len(conditions) else full(x.shape, 0, x.dtype)
-    for condition, piece in zip(conditions, pieces, strict=True):
-        result = where(condition, piece, result)
+    conditions.append(~as_array(conditions).any(0))
+    result = full(x.shape, 0, x.dtype)
+    for condition, piece in zip(conditions, funclist, strict=False):
+        result[condition] = piece(x[condition]) if callable(piece) else piece
     return result
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cubelet.core.dtypes import BOOL
+from cubelet.core.dtypes import BOOL, I64, DType
 from cubelet.frontends.numpy import ufuncs
 from cubelet.frontends.numpy.conversions import (
     as_array,
@@ -18,7 +18,7 @@ from cubelet.frontends.numpy.conversions import (
 from cubelet.frontends.numpy.dispatch import implements
 from cubelet.frontends.numpy.numbers import item
 from cubelet.frontends.numpy.trace import current
-from cubelet.frontends.numpy.values import METHODS, Array, Scalar, new_array, new_result
+from cubelet.frontends.numpy.values import METHODS, Array, Number, Scalar, new_array, new_result
 
 
 def _unwrapped(a: Any) -> Array:
@@ -51,6 +51,17 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Array:
     return result
 
 
+def _within(dtype: DType, ufunc: np.ufunc, bound: Any) -> Any:
+    """A Python integer beyond the dtype bounds nothing."""
+    if weak_kind(bound) is not int:
+        return bound
+    least, greatest = dtype.limits
+    if not isinstance(bound, Number):
+        return max(bound, least) if ufunc is np.maximum else min(bound, greatest)
+    row, limit = ("max", least) if ufunc is np.maximum else ("min", min(greatest, I64.limits[1]))
+    return Number(bound.trace, bound.trace.compute(row, bound.read(), limit))
+
+
 @implements("clip", method=True)
 def clip(
     a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None
@@ -61,14 +72,8 @@ def clip(
         (np.minimum, max if a_max is None else a_max),
     ]
     bounds = [(ufunc, as_operand(bound)) for ufunc, bound in given if bound is not None]
-    if a.place.dtype.is_integer:  # A Python integer beyond the dtype bounds nothing.
-        least, greatest = a.place.dtype.limits
-        bounds = [
-            (ufunc, bound)
-            for ufunc, bound in bounds
-            if weak_kind(bound) is not int
-            or (bound > least if ufunc is np.maximum else bound < float(greatest))
-        ]
+    if a.place.dtype.is_integer:
+        bounds = [(ufunc, _within(a.place.dtype, ufunc, bound)) for ufunc, bound in bounds]
     result = new_result(b, tensor_of(a, dtype_for(result_type(a, *(bound for _, bound in bounds)))))
     for ufunc, bound in bounds:
         result = ufunc(result, bound)

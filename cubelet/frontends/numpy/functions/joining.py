@@ -147,11 +147,13 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Array:
     shifts, axes = (x * (len(y) if len(x) == 1 else 1) for x, y in ((shifts, axes), (axes, shifts)))
     for amount, each in zip(shifts, axes, strict=True):
         length = a.shape[each := axis_of(each, a.ndim)]
-        if length > 0:
-            is_small = type(amount) is int and not a.trace.clamps and abs(amount) <= length
-            cut = (length - amount if amount > 0 else -amount) if is_small else -amount % length
-            joined = concatenate([a[along(each, cut, None)], a[along(each, None, cut)]], each)
-            a = _with_extent(joined, each, a.extents[each])
+        is_guarded = a.trace.hint(a.extents[each]) is not None and not a.trace.clamps
+        if type(amount) is int and is_guarded and abs(amount) <= length:
+            cut = length - amount if amount > 0 else -amount
+        else:
+            cut = -amount % BUILTINS[max](length, 1)
+        joined = concatenate([a[along(each, cut, None)], a[along(each, None, cut)]], each)
+        a = _with_extent(joined, each, a.extents[each])
     return a.copy(order="K")
 
 

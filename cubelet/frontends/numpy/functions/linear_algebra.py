@@ -8,6 +8,7 @@ import numpy as np
 from cubelet.core import dims
 from cubelet.core.dtypes import BOOL, I64
 from cubelet.dialects.ssa import convolutions, views
+from cubelet.frontends.numpy.branching import cond
 from cubelet.frontends.numpy.conversions import (
     as_array,
     axes_of,
@@ -66,6 +67,7 @@ def inner(a: Any, b: Any) -> Array:
 
 implements("vdot")(lambda a, b: shapes.flatten(a) @ shapes.flatten(b))
 implements("outer", "linalg.outer")(lambda a, b: shapes.flatten(a)[:, None] * shapes.flatten(b))
+implements("linalg.vecdot")(lambda x1, x2: np.vecdot(as_array(x1), x2))
 implements("linalg.matmul")(lambda x1, x2: as_array(x1) @ x2)
 
 
@@ -159,10 +161,14 @@ def _vectors(a: Any, v: Any) -> tuple[Array, Array]:
 @implements("correlate")
 def correlate(a: Any, v: Any, mode: str = "valid") -> Array:
     a, v = _vectors(a, v)
-    return _slide(a, v, mode) if a.size >= v.size else _slide(v, a, mode)[::-1].copy()
+    return cond(
+        a.size >= v.size, lambda: _slide(a, v, mode), lambda: _slide(v, a, mode)[::-1].copy()
+    )
 
 
 @implements("convolve")
 def convolve(a: Any, v: Any, mode: str = "full") -> Array:
     a, v = _vectors(a, v)
-    return _slide(a, v[::-1], mode) if a.size >= v.size else _slide(v, a[::-1], mode)
+    return cond(
+        a.size >= v.size, lambda: _slide(a, v[::-1], mode), lambda: _slide(v, a[::-1], mode)
+    )

@@ -10,7 +10,7 @@ from cubelet.core.dtypes import BOOL, F32, U8, DType
 from cubelet.dialects.ssa import references, views
 from cubelet.frontends.numpy import subscripts, ufuncs
 from cubelet.frontends.numpy.conversions import as_array, axes_of, axis_of, dtype_for, tensor_of
-from cubelet.frontends.numpy.dispatch import UFUNC_METHODS, implements
+from cubelet.frontends.numpy.dispatch import SCIPY_FUNCTIONS, UFUNC_METHODS, implements
 from cubelet.frontends.numpy.functions.elementwise import where as choose
 from cubelet.frontends.numpy.locations import unsupported
 from cubelet.frontends.numpy.values import Array, new_array, new_result
@@ -54,6 +54,8 @@ def reduce(
 ) -> Array:
     a = as_array(array)
     b, axes = a.trace, reduced_axes(a, axis)
+    if ufunc is np.logaddexp and dtype is initial is None and where is True:
+        return _finish(SCIPY_FUNCTIONS["logsumexp"](a, axes, keepdims=keepdims), out)
     ours = _accumulator(ufunc, a, dtype, out[0] if isinstance(out, tuple) else out)
     kind, tensor = _combiner(ufunc, "reduce", ours), tensor_of(a, ours)
     if ufunc.identity is None and initial is None:

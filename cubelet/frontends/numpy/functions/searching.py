@@ -85,6 +85,7 @@ def nonzero(a: Any) -> tuple[Array, ...]:
 implements("flatnonzero")(lambda a: nonzero(shapes.flatten(a))[0])
 implements("argwhere")(lambda a: stack(nonzero(a), 1))
 implements("extract")(lambda condition, arr: take(arr, nonzero(shapes.flatten(condition))[0]))
+implements(method="compress")(lambda a, condition, axis=None: take(a, nonzero(condition)[0], axis))
 implements("compress")(lambda condition, a, axis=None: take(a, nonzero(condition)[0], axis))
 
 
@@ -95,6 +96,16 @@ def unravel_index(indices: Any, shape: Any) -> tuple[Array, ...]:
     inside = ((flat >= 0) & (flat < full(shape, 0).size)).all()
     b.ensure(inside.read(), ValueError, "an index is out of bounds for the shape")
     return tuple(new_result(b, axis) for axis in indexing.unravel(b, flat.read(), extents))
+
+
+@implements("ravel_multi_index")
+def ravel_multi_index(multi_index: Any, dims: Any) -> Array:
+    flat = as_array(0)
+    for index, extent in zip(map(integers, multi_index), items_of(dims), strict=True):
+        inside = ((index >= 0) & (index < extent)).all()
+        flat.trace.ensure(inside.read(), ValueError, "invalid entry in coordinates array")
+        flat = flat * extent + index
+    return flat
 
 
 @implements("argsort", method=True)
@@ -122,12 +133,22 @@ def _sort_in_place(a: Array, axis: Any = -1, kind: str | None = None) -> None:
 
 # A sorted array is partitioned at every position.
 implements("partition")(lambda a, kth, axis=-1: sort(a, axis))
+implements(method="partition")(lambda a, kth, axis=-1: _sort_in_place(a, axis))
 implements("argpartition", method=True)(lambda a, kth, axis=-1: argsort(a, axis))
 
 
+@implements("lexsort")
+def lexsort(keys: Any, axis: Any = -1) -> Array:
+    first, *rest = map(as_array, keys)
+    order = argsort(first, axis)
+    for key in rest:
+        order = take_along_axis(order, argsort(take_along_axis(key, order, axis), axis), axis)
+    return order
+
+
 @implements("searchsorted", method=True)
-def searchsorted(a: Any, v: Any, side: str = "left") -> Array:
-    a, v = as_array(a), as_array(v)
+def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Array:
+    a, v = as_array(a) if sorter is None else take(a, sorter), as_array(v)
     if a.ndim != 1 or side not in ("left", "right"):
         raise ValueError("searchsorted needs a vector, and the side 'left' or 'right'")
     common = dtype_for(result_type(a, v))
@@ -165,10 +186,15 @@ def isin(
     element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False
 ) -> Array:
     element, table = as_array(element), sort(test_elements, None)
-    if table.size == 0:
-        return full(element.shape, invert)
-    nearest = table[np.minimum(searchsorted(table, element), table.size - 1)]
-    return as_array((nearest != element) if invert else (nearest == element))[...]
+    position = searchsorted(table, element)
+    nearest = concatenate([table, full(1, 0, table.dtype)])[position]
+    return as_array(((nearest == element) & (position < table.size)) != invert)[...]
+
+
+@implements("setdiff1d")
+def setdiff1d(ar1: Any, ar2: Any) -> Array:
+    values = unique(ar1)
+    return values[isin(values, ar2, invert=True)]
 
 
 @implements("bincount")
@@ -184,6 +210,12 @@ def bincount(x: Any, weights: Any = None, minlength: Any = 0) -> Array:
     return totals
 
 
+def _extremes(a: Array) -> tuple[Array, Array]:
+    """The least and the greatest element; of no elements, 0 and 1."""
+    first = concatenate([a[:1], full(1, 0, a.dtype)])[0]
+    return a.min(initial=first), where(a.size == 0, a.dtype.type(1), a.max(initial=first))[()]
+
+
 @implements("histogram")
 def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
@@ -192,11 +224,13 @@ def histogram(
     if isinstance(bins, str):
         raise unsupported(f"the rule {bins!r} for bins")
     if not (edges := as_array(bins)).ndim:
-        low, high = map(as_operand, range or ((a.min(), a.max()) if a.size > 0 else (0, 1)))
+        low, high = map(as_operand, _extremes(a) if range is None else range)
         is_valid = np.isfinite(as_array(low)) & np.isfinite(as_array(high)) & (low <= high)
         a.trace.ensure(is_valid.read(), ValueError, "the range must be finite, and must not fall")
         margin = (low == high) * 0.5
-        margin = margin.astype(inexact(a)) if isinstance(margin, Array) and not range else margin
+        margin = (
+            margin.astype(inexact(a)) if isinstance(margin, Array) and range is None else margin
+        )
         edges = linspace(low - margin, high + margin, bins + 1, dtype=inexact(a))
     count = edges.size - 1
     slots = where(a == edges[-1], count, searchsorted(edges, a, "right"))

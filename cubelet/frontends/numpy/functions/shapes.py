@@ -20,8 +20,8 @@ from cubelet.frontends.numpy.conversions import (
     shape_of,
 )
 from cubelet.frontends.numpy.dispatch import implements
-from cubelet.frontends.numpy.locations import unsupported
-from cubelet.frontends.numpy.places import Place
+from cubelet.frontends.numpy.locations import refusal, unsupported
+from cubelet.frontends.numpy.places import Place, layout_of
 from cubelet.frontends.numpy.trace import current
 from cubelet.frontends.numpy.values import METHODS, Array, Scalar, new_array, new_result, size_of
 
@@ -44,6 +44,7 @@ def with_axes(a: Array, sources: Sequence[int | None]) -> Array:
 
 
 implements("shape")(lambda a: as_array(a).shape)
+implements("iterable")(lambda y: y.ndim > 0 if isinstance(y, Array) else np.iterable(y))
 implements("ndim")(lambda a: as_array(a).ndim)
 
 
@@ -266,6 +267,45 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Array:
     followed = [*range(x.ndim), *axes]
     at = tuple(Index(0, tuple(int(f == each) for f in followed)) for each in range(x.ndim))
     return _read_only(x.place.view(at, (*counts, *sizes)))
+
+
+def _layout(a: Array) -> tuple[Dim, list[Dim]]:
+    a.place.buffer.settle_doubts()
+    if (layout := layout_of(a.place)) is None:
+        raise refusal(
+            "the strides of this array are not known",
+            "Take np.ascontiguousarray of it first, or use sliding_window_view.",
+        )
+    return layout
+
+
+METHODS["strides"] = lambda a: tuple(size_of(a.trace, n * a.itemsize) for n in _layout(a)[1])
+
+
+@implements("lib.stride_tricks.as_strided")
+def as_strided(x: Any, shape: Any = None, strides: Any = None, *, writeable: bool = True) -> Array:
+    """Unlike NumPy's, it raises where it would leave the array's memory."""
+    x = _viewable(x)
+    b, (start, steps), whole = x.trace, _layout(x), x.place.chain()[0]
+    extents = x.extents if shape is None else shape_of(shape)
+    if strides is not None:
+        steps = [known_dim(stride // x.itemsize) for stride in strides]
+        if None in steps or any(stride % x.itemsize for stride in strides):
+            raise unsupported("a stride that data decides, or that splits an element,")
+    if len(steps) != len(extents):
+        raise ValueError("mismatch in length of strides and shape")
+    low, high, size = start, start, dims.product(whole.shape)
+    for step, extent in zip(steps, extents, strict=True):
+        if b.at_most(0, step):
+            high += step * (extent - 1)
+        else:
+            low += step * (extent - 1)
+    if all(b.at_most(1, extent) for extent in extents):
+        for pair in ((0, low), (high + 1, size)):
+            b.require(*pair, ValueError, "these strides lead outside the array's memory")
+    place = whole.reshape((size,)).view((Index(start, tuple(steps)),), extents)
+    place.is_writable = writeable and x.place.is_writable
+    return Array(place)
 
 
 @implements(method="view")

@@ -16,6 +16,7 @@ from cubelet.frontends.numpy.conversions import (
 )
 from cubelet.frontends.numpy.dispatch import implements
 from cubelet.frontends.numpy.functions import shapes
+from cubelet.frontends.numpy.functions.creation import full, indices
 from cubelet.frontends.numpy.functions.elementwise import where as choose
 from cubelet.frontends.numpy.functions.joining import along, concatenate
 from cubelet.frontends.numpy.functions.reductions import reduced_axes, widened
@@ -89,10 +90,15 @@ implements("nanstd")(_ignoring_nan(implements("std", method=True)(_spread(np.sqr
 
 
 @implements("average")
-def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = False) -> Array:
+def average(
+    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: Any = False
+) -> Any:
+    a = as_array(a)
     if weights is None:
-        return mean(a, axis, keepdims=keepdims)
-    a, weights = as_array(a), as_array(weights)
+        result = mean(a, axis, keepdims=keepdims)
+        count = full(result.shape, shapes.size(a, axis), result.dtype)[()]
+        return (result, count) if returned else result
+    weights = as_array(weights)
     dtype = result_type(inexact(a), weights)
     if weights.ndim != a.ndim:
         if axis is None or len(axes := axes_of(axis, a.ndim)) != weights.ndim:
@@ -102,7 +108,8 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = Fa
         )
     total = weights.sum(axis, dtype, keepdims=keepdims)
     a.trace.ensure((total != 0).all().read(), ZeroDivisionError, "Weights sum to zero")
-    return np.multiply(a, weights, dtype=dtype).sum(axis, keepdims=keepdims) / total
+    result = np.multiply(a, weights, dtype=dtype).sum(axis, keepdims=keepdims) / total
+    return (result, full(result.shape, total)[()]) if returned else result
 
 
 def _sorted_rows(a: Array, axis: Any) -> tuple[Any, tuple[int, ...]]:
@@ -112,43 +119,87 @@ def _sorted_rows(a: Array, axis: Any) -> tuple[Any, tuple[int, ...]]:
     return np.sort(moved.reshape(shapes.size(a, axes), *moved.shape[len(axes) :]), 0), axes
 
 
-def _with_nan(result: Array, rows: Array, axes: tuple[int, ...], keepdims: Any) -> Array:
-    result = choose(np.isnan(rows[-1]), rows[-1], result) if rows.place.dtype.is_float else result
+def _keeping(result: Array, rows: Array, axes: tuple[int, ...], keepdims: Any) -> Array:
     extra = result.ndim - rows.ndim + 1
     return shapes.expand_dims(result, [a + extra for a in axes] if keepdims else [])[()]
+
+
+def _with_nan(result: Array, rows: Array) -> Array:
+    if not rows.place.dtype.is_float:
+        return result
+    return choose(np.isnan(rows[-1:]).any(0), np.nan, result)
 
 
 @implements("median")
 def median(a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
     rows, axes = _sorted_rows(as_array(a), axis)
-    if (count := rows.shape[0]) == 0:
-        return mean(a, axis, keepdims=keepdims)
-    return _with_nan(mean(rows[(count - 1) // 2 : count // 2 + 1], 0), rows, axes, keepdims)
+    middle = rows[(rows.shape[0] - 1) // 2 : rows.shape[0] // 2 + 1]
+    return _keeping(_with_nan(mean(middle, 0), rows), rows, axes, keepdims)
+
+
+_PICKS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
+
+
+def _quantiles(rows: Array, last: Any, q: Any, method: str) -> Array:
+    """Of sorted rows, up to the `last` one, which may differ from column to column."""
+    if method not in ("linear", "midpoint", *_PICKS):
+        raise unsupported(f"the quantile method {method!r}")
+    dtype = result_type(inexact(rows), q if weak_kind(q) else as_array(q))
+    q = as_array(q, np.float64)
+    rows.trace.ensure(
+        ((q >= 0) & (q <= 1)).all().read(), ValueError, "Quantiles must be in the range [0, 1]"
+    )
+    position = q[(..., *[None] * (rows.ndim - 1))] * last
+    columns = indices(rows.shape[1:], sparse=True)
+
+    def pick(rounding: np.ufunc) -> Array:
+        return as_array(rows[(rounding(position).astype(np.intp), *columns)])
+
+    if method in _PICKS:
+        return pick(_PICKS[method])
+    low, high = pick(np.floor), pick(np.ceil)
+    share = (position % 1 if method == "linear" else (position % 1 > 0) * 0.5).astype(dtype)
+    result = choose(share < 0.5, low + (high - low) * share, high - (high - low) * (1 - share))
+    return result.astype(dtype)
 
 
 @implements("quantile")
 def quantile(
     a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: Any = False
 ) -> Array:
-    if method != "linear":
-        raise unsupported(f"the quantile method {method!r}")
     rows, axes = _sorted_rows(as_array(a), axis)
-    dtype = result_type(inexact(rows), q if weak_kind(q) else as_array(q))
-    q, last = as_array(q, np.float64), rows.shape[0] - 1
-    rows.trace.ensure(
-        ((q >= 0) & (q <= 1)).all().read(), ValueError, "Quantiles must be in the range [0, 1]"
-    )
-    position = q * last
-    below = np.floor(position).astype(np.intp)
-    low, high = rows[below], rows[np.minimum(below + 1, last)]
-    share = (position - below).astype(dtype)[(..., *[None] * (rows.ndim - 1))]
-    result = choose(share < 0.5, low + (high - low) * share, high - (high - low) * (1 - share))
-    return _with_nan(result.astype(dtype), rows, axes, keepdims)
+    result = _quantiles(rows, rows.shape[0] - 1, q, method)
+    return _keeping(_with_nan(result, rows), rows, axes, keepdims)
 
 
-@implements("percentile")
-def percentile(a: Any, q: Any, axis: Any = None, **options: Any) -> Array:
-    return quantile(a, (q if weak_kind(q) else as_array(q)) / 100, axis, **options)
+@implements("nanquantile")
+def nanquantile(
+    a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: Any = False
+) -> Array:
+    """NaNs sort last, so a column of nothing else gives one."""
+    rows, axes = _sorted_rows(as_array(a), axis)
+    last = np.maximum((rows == rows).sum(0) - 1, 0)
+    return _keeping(_quantiles(rows, last, q, method), rows, axes, keepdims)
+
+
+@implements("nanmedian")
+def nanmedian(a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
+    ends = [nanquantile(a, 0.5, axis, method=m, keepdims=keepdims) for m in ("lower", "higher")]
+    return mean(ends, 0)
+
+
+def _define_percentile(name: str, function: Callable[..., Array]) -> None:
+    def percentile(
+        a: Any, q: Any, axis: Any = None, *, method: str = "linear", keepdims: Any = False
+    ) -> Array:
+        shares = (q if weak_kind(q) else as_array(q)) / 100
+        return function(a, shares, axis, method=method, keepdims=keepdims)
+
+    implements(name)(percentile)
+
+
+_define_percentile("percentile", quantile)
+_define_percentile("nanpercentile", nanquantile)
 
 
 @implements("cov")
@@ -185,6 +236,13 @@ def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = 
         later, earlier = a[along(axis, 1, None)], a[along(axis, None, -1)]
         a = later != earlier if a.dtype == bool else later - earlier
     return a
+
+
+@implements("ediff1d")
+def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Array:
+    steps = diff(shapes.flatten(ary))
+    parts = [as_array(x, steps.dtype) for x in (to_begin, steps, to_end) if x is not None]
+    return concatenate(parts, None)
 
 
 @implements("gradient")
