@@ -66,7 +66,7 @@ def load_bytes(
     sizes: Mapping[str, int] | None = None,
 ) -> "Loaded | GraphProgram":
     """As `load`, for a file's contents. Only what may be a graph is parsed ahead of the cache."""
-    if name.endswith(".json") or b"graph.program" in data.replace(b"\0", b""):
+    if name.lower().endswith(".json") or b"graph.program" in data.replace(b"\0", b""):
         from cubelet.frontends.graph.loading import load_graph
 
         if (program := load_graph(data, name, entry, settings, weights, sizes)) is not None:

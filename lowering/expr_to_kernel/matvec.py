@@ -60,7 +60,8 @@ def find_matvec(plan: Stages, target: Target, estimate: Estimator) -> Matvec | N
     if packing := packing_along(stage.folded[0].name, stage.terms, estimate):
         is_whole = depth % packing == stage.node.parameters["run"] % packing == 0
         tiling = Tiling(1, rows := STREAMS * dims.ceil_div(_CUBE_POINTS // STREAMS, run), rows)
-        return Matvec(plan, True, packing if is_whole else 1, _lanes(2 * width), tiling)
+        packing = packing if is_whole else 1
+        return Matvec(plan, True, packing, _lanes(max(2 // packing, 1) * width), tiling)
     if packing := packing_along(ROW, stage.terms, estimate):
         packing = packing if height % packing == 0 else 1
         rows = dims.minimum(dims.maximum(height, 1), _MAX_TOTALS)

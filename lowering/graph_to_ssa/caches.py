@@ -93,12 +93,12 @@ class CacheAccess:
         b, name, size = self.b, quoted(self.cache.name), self.measure("size", number)
         start = 0 if subscript.start is None else self.position(subscript.start)
         end = size if subscript.end is None else self.slice_end(subscript.end, size)
-        message = f"the slice {{}}:{{}} of {name} ends before it starts"
-        b.check_dims(start, "le", end, "index", message, start, end)
         if number >= self.rank:
             message = f"a slice of {name} ends at {{}}, but its extent is {{}}"
             b.check_dims(end, "le", size, "index", message, end, size)
-        elif subscript.end is not None:
+        message = f"the slice {{}}:{{}} of {name} ends before it starts"
+        b.check_dims(start, "le", end, "index", message, start, end)
+        if number < self.rank and subscript.end is not None:
             self.reserve(number, end, 0)
         return start, 0 if dims.at_most(end, start) else end - start, 1
 

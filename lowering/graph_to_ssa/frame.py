@@ -59,12 +59,16 @@ class Frame:
         self.viewed: dict[str, Block] = {}
         """For each cache, the block in which it was last read."""
 
+    def word(self, value: Operand) -> SSAValue:
+        """A constant offset may wrap, since the check of a capacity would have failed before."""
+        return self.b.tensor(I64.wrap(value) if isinstance(value, int) else value)
+
     def load(self, memory: SSAValue, offset: Operand, spec: TensorSpec) -> SSAValue:
-        operands, types = [memory, self.b.tensor(offset)], [ssa.tensor_type(spec)]
+        operands, types = [memory, self.word(offset)], [ssa.tensor_type(spec)]
         return self.b.insert(ssa.LoadOp.create(operands=operands, result_types=types)).results[0]
 
     def store(self, value: Operand, memory: SSAValue, offset: Operand) -> None:
-        operands = [self.b.tensor(value), memory, self.b.tensor(offset)]
+        operands = [self.word(value), memory, self.word(offset)]
         self.b.insert(ssa.StoreOp.create(operands=operands))
 
     def barrier(self) -> None:

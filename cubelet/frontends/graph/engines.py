@@ -10,7 +10,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from cubelet.core.abi import Entry
-from cubelet.core.errors import CapacityError
+from cubelet.core.errors import CapacityError, MismatchError
 from cubelet.core.target import find_target
 from cubelet.core.weights import Weight, prepare_weights
 from cubelet.dialects import graph
@@ -125,6 +125,8 @@ class NativeEngine:
         """Undo the step. If it only lacked room, make some and run it again."""
         while True:
             self.memory.undo()
+            if isinstance(error, MismatchError):
+                self.convert(inputs)  # It tells which input is at fault.
             if not isinstance(error, CapacityError):
                 self.take_marks()
                 raise error

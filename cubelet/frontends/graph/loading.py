@@ -20,8 +20,8 @@ def load_graph(
     weights: Weights,
     sizes: Mapping[str, int] | None,
 ) -> GraphProgram | None:
-    text = decode(data, name)
-    module = read_graph(Graph(), text, name).module if name.endswith(".json") else parse(text, name)
+    text, is_json = decode(data, name), name.lower().endswith(".json")
+    module = read_graph(Graph(), text, name).module if is_json else parse(text, name)
     if find_program(module) is None:
         return None
     if entry is not None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -9,8 +10,12 @@ import numpy as np
 
 from cubelet.core.errors import CompileError, SourceLocation
 from cubelet.dialects.graph import ELEMENTS, Access
+from cubelet.dialects.locations import location_attr
 from cubelet.dialects.parser import Lines
 from cubelet.frontends.graph.builder import Graph, Variable
+
+_OPEN_BOUNDS = {"min": -np.inf, "max": np.inf, "clamp_max": np.inf}
+"""OpenInfer writes null for any float that JSON lacks. For a bound, only one makes sense."""
 
 
 def _tagged(value: Any) -> tuple[str, Any]:
@@ -23,10 +28,18 @@ def _dtype(name: str) -> str:
     return name.lower().replace("f8e5m2", "f8")
 
 
+def _float(tag: str, number: Any) -> float:
+    if number is None:
+        remedy = "Write Infinity, -Infinity or NaN in its place."
+        raise CompileError("null may stand for either infinity or for NaN", remedy=remedy)
+    with np.errstate(over="ignore"):
+        return float(np.float32(number) if tag in ("F32", "Float") else number)
+
+
 def _init(value: Any) -> Any:
     tag, number = _tagged(value)
     if not isinstance(number, dict):
-        return float(np.float32(number)) if tag == "F32" else number
+        return _float(tag, number) if tag in ("F32", "F64") else number
     element = ELEMENTS[_dtype(tag)]
     data = np.frombuffer(int(number["bits"]).to_bytes(element.dtype.size, "little"), np.uint8)
     return element.unpack(data, 1)[0].item()
@@ -54,10 +67,10 @@ def _access(access: Any) -> Variable:
     return variable[indices] if access.get("bracketed") or indices else variable
 
 
-def _attribute(value: Any) -> Any:
+def _attribute(name: str, value: Any) -> Any:
     tag, given = _tagged(value)
-    if tag in ("Float", "Double"):  # JSON has no infinity, and null is written for it.
-        return np.inf if given is None else float(np.float32(given) if tag == "Float" else given)
+    if tag in ("Float", "Double"):
+        return _float(tag, _OPEN_BOUNDS.get(name) if given is None else given)
     return {"Var": _operand, "DType": _dtype}.get(tag, lambda x: x)(given)
 
 
@@ -131,7 +144,9 @@ class _Reader:
             case "Assign":
                 g.assign(f["name"], _dtype(f["dtype"]), f["dims"])
             case "Op":
-                items = [(item["name"], _attribute(item["value"])) for item in f["attrs"]["items"]]
+                items = [
+                    (x["name"], _attribute(x["name"], x["value"])) for x in f["attrs"]["items"]
+                ]
                 if len(dict(items)) < len(items):
                     raise CompileError("an attribute is given twice")
                 g.op(f["op"], *map(_operand, f["inputs"]), out=f["output"], **dict(items))
@@ -168,15 +183,26 @@ class _Reader:
                 raise CompileError(f"there is no kind of node '{kind}'")
 
 
+def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A copied variable or block that was not renamed must not replace the first in silence."""
+    if len(found := dict(pairs)) < len(pairs):
+        raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return found
+
+
 def read_graph(g: Graph, text: str, name: str) -> Graph:
     try:
-        document = json.loads(text)
+        document = json.loads(text, object_pairs_hook=_distinct)
     except json.JSONDecodeError as error:
         place = SourceLocation(name, error.lineno, error.colno)
         raise CompileError(f"this is not JSON: {error.msg}", place) from None
+    except KeyError as error:
+        raise CompileError(f"the key {error} is given twice", SourceLocation(name, 0)) from None
     except (RecursionError, ValueError) as error:
         raise CompileError(f"this JSON is too large: {error}", SourceLocation(name, 1)) from None
     reader = _Reader(g, text, name)
     reader.at(None, reader.add_graph, document)
     g.location = None
+    for op in g.module.ops:
+        op.location = location_attr(SourceLocation(name, 1))
     return g

@@ -77,7 +77,10 @@ def _compare(text: str, declared: dict[str, Any]) -> None:
     for name in saved | declared:
         require(name in saved, f"it lacks '{name}'")
         require(name in declared, f"the graph has no persistent '{name}'")
-        require(saved[name] == declared[name], f"'{name}' is {saved[name]}, not {declared[name]}")
+        require(isinstance(saved[name], dict), f"it does not describe '{name}'")
+        for key, wanted in declared[name].items():
+            given = saved[name].get(key)
+            require(given == wanted, f"'{name}' has {key} {given}, but {wanted} in the graph")
 
 
 def _contents(tensors: Mapping[str, Any], variable: Variable, shape: tuple[int, ...]) -> Contents:

@@ -1,0 +1,1 @@
+"""Random graphs, and their comparison with the interpreter."""
