@@ -19,13 +19,13 @@ def map_file(path: str | os.PathLike[str]) -> Bytes:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
-def drop_pages(data: Bytes) -> None:
+def drop_pages(data: Bytes | memoryview) -> None:
     """Stop counting what has been read of a mapped file as this process's memory."""
     if isinstance(data, mmap.mmap):
         data.madvise(mmap.MADV_DONTNEED)
 
 
-def pieces(data: Bytes) -> Iterator[memoryview]:
+def pieces(data: Bytes | memoryview) -> Iterator[memoryview]:
     for start in range(0, len(data), _PIECE):
         yield memoryview(data)[start : start + _PIECE]
         drop_pages(data)

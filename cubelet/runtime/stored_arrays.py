@@ -6,7 +6,7 @@ Their bytes lie in one file. Their places and its checksum are an ordinary entry
 import os
 import shutil
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -44,8 +44,11 @@ def load(key: str) -> list[Array] | None:
     return [np.frombuffer(data, dtype, count, start) for dtype, count, start in places]
 
 
-def store(key: str, arrays: Iterable[Array], size: int) -> None:
-    """Keep flat arrays of about `size` bytes in all, if there is room. It holds one at a time."""
+def store(key: str, arrays: Iterable[Array], size: int, release: Callable[[], None]) -> None:
+    """Keep flat arrays of about `size` bytes in all, if there is room.
+
+    It holds one at a time, and calls `release` after each piece, to let go of its source.
+    """
     if (folder := _folder()) is None:
         return
     places, checksum = [], 0
@@ -58,8 +61,9 @@ def store(key: str, arrays: Iterable[Array], size: int) -> None:
         with cache.replacing(folder / key) as partial, partial.open("wb") as file:
             for array in arrays:
                 places.append((array.dtype, array.size, file.tell()))
-                for part in (array.view(np.uint8).data, bytes(-array.nbytes % ALIGNMENT)):
+                for part in (*pieces(array.view(np.uint8).data), bytes(-array.nbytes % ALIGNMENT)):
                     file.write(part)
                     checksum = zlib.crc32(part, checksum)
+                    release()
             size = file.tell()
         cache.store(key, (places, (checksum, size)))

@@ -47,7 +47,9 @@ def _name_of(node: NodeOp) -> str:
 
 
 def _line_of(node: NodeOp) -> str:
-    return f" at {place.file}:{place.line}" if (place := source_of(node)) else ""
+    if not (place := source_of(node)):
+        return ""
+    return f" at {place.file}:{place.line}" if place.line else f" at {place.file}"
 
 
 def _quote(*lines: str) -> str:

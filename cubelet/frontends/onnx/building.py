@@ -117,9 +117,12 @@ class Builder:
             return arrays
         translation, weights = translate(), map(Weight.from_text, texts)
         size = sum(math.prod(each.shape) * DTYPES[each.dtype].size for each in weights)
-        stored_arrays.store(key, translation.prepare(texts), size)
-        return stored_arrays.load(key) or [
+        stored_arrays.store(key, translation.prepare(texts), size, translation.model.drop_pages)
+        if arrays := stored_arrays.load(key):
+            return arrays
+        arrays = []
+        for text, array in zip(texts, translation.prepare(texts), strict=True):
             # What is not packed still lies in the model's file, which may be overwritten.
-            array if Weight.from_text(text).steps else np.array(array)
-            for text, array in zip(texts, translation.prepare(texts), strict=True)
-        ]
+            arrays.append(array if Weight.from_text(text).steps else np.array(array))
+            translation.model.drop_pages()
+        return arrays

@@ -23,7 +23,7 @@ class Translation:
 
     def __init__(self, model: Model, variation: Variation) -> None:
         self.model = model
-        self.module, self.weights, self.assumed = import_model(model, variation)
+        self.module, self.weights = import_model(model, variation)
         model.drop_pages()
 
     def compile(self, settings: Settings, show: Callable[[str], None]) -> Artefact:
@@ -38,10 +38,8 @@ class Translation:
         return compiler.compile_module(self.module, settings, after_each=show_next)
 
     def prepare(self, texts: Sequence[str]) -> Iterator[Array]:
-        """The weights as the code takes them. What they were made from leaves memory again."""
-        for weight in map(Weight.from_text, texts):
-            yield weight.prepare(self.weights[weight.name])
-            self.model.drop_pages()
+        """The weights as the code takes them, one by one."""
+        return (each.prepare(self.weights[each.name]) for each in map(Weight.from_text, texts))
 
     def interpreter(self, settings: Settings) -> Callable[..., Sequence[Any]]:
         from cubelet.interpreter import interpret

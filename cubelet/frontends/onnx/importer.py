@@ -1,7 +1,7 @@
 """From a model to an `ssa` function: each node by its converter, or else by its function body."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
@@ -12,13 +12,13 @@ from onnx import AttributeProto, NodeProto, helper
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from cubelet.core.dims import Dim, Expression
+from cubelet.core.dims import Dim
 from cubelet.core.errors import CompileError, SourceLocation
 from cubelet.dialects import ssa
 from cubelet.dialects.locations import location_attr, source_at
-from cubelet.dialects.ssa.parameters import parameters_attr
 from cubelet.frontends.onnx import narrow, schemas
 from cubelet.frontends.onnx.builder import ModelBuilder
+from cubelet.frontends.onnx.hints import add_hints
 from cubelet.frontends.onnx.interface import Array, Needs, Port, Underdetermined, Variation
 from cubelet.frontends.onnx.reading import Model, graphs_in
 from cubelet.frontends.onnx.registry import Node, Row, Subgraph, Value
@@ -26,7 +26,6 @@ from cubelet.frontends.onnx.tensor import Tensor
 from cubelet.passes.ssa.dce import DcePass
 
 ENTRY = "main"
-_TYPICAL_BATCH = 2
 _MAX_DEPTH = 32
 
 
@@ -34,8 +33,6 @@ class Imported(NamedTuple):
     module: ModuleOp
     """Its function takes the inputs that are not constants, in order."""
     weights: dict[str, Array]
-    assumed: frozenset[str]
-    """The dimensions of which it declines some values."""
 
 
 def import_model(model: Model, variation: Variation) -> Imported:
@@ -56,31 +53,22 @@ def import_model(model: Model, variation: Variation) -> Imported:
     b.ret([result.value for result in results if isinstance(result, Tensor)])
     b.check_assumptions()
     DcePass().apply(Context(), module := ModuleOp([b.function]))
-    symbols = {name for slack in b.assumptions for name in _symbols_of(slack)}
-    return Imported(
-        module,
-        {name: b.weights[name] for name in b.function.weights},
-        frozenset(b.dimensions[symbol] for symbol in symbols),
-    )
-
-
-def _symbols_of(dim: Dim) -> Iterable[str]:
-    return dim.symbols if isinstance(dim, Expression) else ()
+    add_hints(b.function)
+    return Imported(module, {name: b.weights[name] for name in b.function.weights})
 
 
 def _declare_inputs(b: ModelBuilder, model: Model, variation: Variation) -> dict[str, Value]:
     interface, ranks = model.interface(), dict(variation.ranks)
     extents: dict[str, Dim] = dict(variation.extents)
     constants = {name: (shape, data) for name, shape, data in variation.values}
-    values, hints = dict[str, Value](), dict[str, int]()
+    values: dict[str, Value] = {}
 
-    def extent_of(port: Port, axis: int, rank: int) -> Dim:
+    def extent_of(port: Port, axis: int) -> Dim:
         if port.shape is not None and isinstance(fixed := port.shape[axis], int):
             return fixed
         if (name := port.axis_name(axis)) not in extents:
             extents[name] = symbol = b.new_symbol(name)
             b.dimensions[symbol.text] = name
-            hints.update({symbol.text: _TYPICAL_BATCH} if axis == 0 and rank > 2 else {})
         return extents[name]
 
     for port in interface.inputs + [port for port in interface.defaults if port.name in ranks]:
@@ -91,12 +79,10 @@ def _declare_inputs(b: ModelBuilder, model: Model, variation: Variation) -> dict
         elif (rank := ranks.get(port.name) if port.shape is None else len(port.shape)) is None:
             raise Underdetermined(Needs())
         else:
-            shape = tuple(extent_of(port, axis, rank) for axis in range(rank))
+            shape = tuple(extent_of(port, axis) for axis in range(rank))
             parameter = ssa.Parameter(port.name, ssa.TensorSpec(port.dtype, shape))
             (value,) = b.function.add_parameters([parameter])
         values[port.name] = Tensor(b, value)
-    if hints:
-        b.function.hints_attr = parameters_attr(hints)
     return values
 
 
