@@ -11,6 +11,7 @@ import re
 import sys
 import warnings
 from collections import Counter
+from copy import deepcopy
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,11 +44,34 @@ def _array(value):
     return onnx.numpy_helper.to_array(value) if isinstance(value, onnx.TensorProto) else value
 
 
-def check(case, **options):
-    session = Session(case.model, **options)
+def _with_open_extents(graph, feeds):
+    for value in graph.input:
+        for dim in value.type.tensor_type.shape.dim:
+            dim.Clear()
+
+
+def _with_constants(graph, feeds):
+    for name in list(feeds)[1:]:
+        if isinstance(feeds[name], np.ndarray | np.generic):
+            graph.initializer.append(
+                onnx.numpy_helper.from_array(np.asarray(feeds.pop(name)), name)
+            )
+
+
+FORMS = {
+    "given": lambda graph, feeds: None,
+    "open": _with_open_extents,
+    "constant": _with_constants,
+}
+"""The cases have fixed shapes and no weights, unlike real models, so they also run rewritten."""
+
+
+def check(case, form="given", **options):
     names = [each.name for each in case.model.graph.input]
     for inputs, expected in case.data_sets:
-        results = session.run(None, dict(zip(names, map(_array, inputs), strict=True)))
+        model, feeds = deepcopy(case.model), dict(zip(names, map(_array, inputs), strict=True))
+        FORMS[form](model.graph, feeds)
+        results = Session(model, **options).run(None, feeds)
         expected = [np.asarray(_array(each)) for each in expected]
         Runner.assert_similar_outputs(expected, results, case.rtol, case.atol)
 

@@ -174,13 +174,13 @@ class ModelBuilder(ssa.Builder):
                 elif isinstance(a, int) and isinstance(b, int):
                     shown = " and ".join(str(list(shape)) for shape in shapes)
                     raise self.error(f"the shapes {shown} do not broadcast")
-                elif isinstance(a, int) or isinstance(b, int) or self._are_equal(a, b):
+                elif isinstance(a, int) or isinstance(b, int) or self.are_equal(a, b):
                     result[axis] = _simpler(a, b)
                 else:
                     result[axis] = self.bind(self.compute("where", self.compute("eq", a, 1), b, a))
         return tuple(result)
 
-    def _are_equal(self, a: Dim, b: Dim) -> bool:
+    def are_equal(self, a: Dim, b: Dim) -> bool:
         return a == b or frozenset((a, b)) in self._unified or self.assume(a - b, b - a)
 
     def broadcast_to(self, x: SSAValue, shape: Shape) -> SSAValue:
@@ -190,7 +190,7 @@ class ModelBuilder(ssa.Builder):
         at: list[ssa.Index] = []
         for axis, extent in enumerate(old, len(shape) - len(old)):
             step: Dim = int(extent != 1)
-            if step and not self._are_equal(extent, wanted := shape[axis]):
+            if step and not self.are_equal(extent, wanted := shape[axis]):
                 if isinstance(extent, int):
                     self.unify(extent, wanted)
                 else:

@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
@@ -159,11 +160,22 @@ class Scope:
                 known.check(resolved, types)
             given = {name: (each, self) for name, each in known.defaults.items()} | given
             if known.row is None:
-                return self._call(known.body(resolved, types), inputs, given, is_standard=True)
+                return self._call(self._body(known, resolved, inputs), inputs, given, True)
             context = Node(self.b, known.opset, len(node.output))
             return known.with_types(inputs, self._apply(known.row, inputs, given, context))
         except CompileError as error:
             error.location = error.location or source_at(self.b.location)
+            raise
+
+    def _body(
+        self, known: schemas.Operator, node: NodeProto, inputs: list[Value]
+    ) -> onnx.FunctionProto:
+        try:
+            return known.body(node, list(map(schemas.type_of, inputs)))
+        except CompileError:  # Some bodies are only defined for fixed shapes.
+            with suppress(CompileError):
+                extents = (n for x in inputs if isinstance(x, Tensor) for n in x.shape)
+                self.b.demand("its shapes", *extents)
             raise
 
     def _apply(

@@ -1,6 +1,7 @@
 """The converters, by family. Importing a module enters its converters in the table."""
 
 from cubelet.frontends.onnx.operators import (
+    attention,
     constants,
     control,
     elementwise,

@@ -10,7 +10,7 @@ from cubelet.dialects.ssa import composites
 from cubelet.frontends.onnx import narrow
 from cubelet.frontends.onnx.operators.reductions import log_of_sum
 from cubelet.frontends.onnx.reading import dtype_for, type_name
-from cubelet.frontends.onnx.registry import Value, choose, operator
+from cubelet.frontends.onnx.registry import Node, Value, choose, operator
 from cubelet.frontends.onnx.tensor import Tensor, full, vector
 
 _SCALAR_OPS = {
@@ -195,9 +195,14 @@ def thresholded_relu(x: Tensor, *, alpha: float) -> Tensor:
 
 @operator("Dropout")
 def dropout(
-    x: Tensor, ratio: Tensor | float | None = None, training: Tensor | None = None, *, seed: int = 0
+    x: Tensor,
+    ratio: Tensor | float | None = None,
+    training: Tensor | None = None,
+    *,
+    node: Node,
+    seed: int = 0,
 ) -> tuple[Tensor, Tensor]:
     is_training = training is not None and training.require("the training mode").any()
     if is_training and (not isinstance(ratio, Tensor) or ratio.require("the ratio").any()):
         raise x.b.error("in training mode it draws random numbers, which is not supported")
-    return x, full(x.b, x.shape, True, BOOL)
+    return x, full(x.b, x.shape, True, BOOL if node.opset >= 10 else x.dtype)

@@ -17,9 +17,9 @@ from cubelet.frontends.onnx.tensor import Tensor, arange, concat
 
 def _spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
     """A scale or a zero point, for a whole tensor, an axis or its blocks, to broadcast with x."""
-    if parameter.spec.size == 1:
+    if parameter.spec.size == 1 or not x.rank:
         return parameter.reshape()
-    axis = x.axis(axis)
+    axis = x.axis(axis) if x.rank > 1 else 0
     if not block_size:
         return parameter.flatten().along(axis, x.rank)
     x.b.unify(parameter.shape[axis], dims.ceil_div(x.shape[axis], block_size))

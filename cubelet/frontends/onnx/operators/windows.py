@@ -77,12 +77,16 @@ def _with_bias(y: Tensor, bias: Tensor | None) -> Tensor:
     return y if bias is None else y + bias.along(1, y.rank)
 
 
-def _fitted(x: Tensor, weights: Tensor, channels: Dim) -> Tensor:
-    """x, with an open number of channels replaced by that which the weights need."""
-    if x.rank != weights.rank or x.rank < 3:
-        raise x.b.error(f"cannot convolve {x.spec} with {weights.spec}")
-    x.b.unify(x.shape[1], channels)
-    return x.run(1, 0, channels)
+def _fitted(x: Tensor, axis: int, extent: Dim) -> Tensor:
+    """x, with an extent that it must have in the place of an open one."""
+    x.b.unify(x.shape[axis], extent)
+    return x.run(axis, 0, extent)
+
+
+def _in_groups(x: Tensor, weights: Tensor, group: int) -> Tensor:
+    if x.rank != weights.rank or x.rank < 3 or group < 1:
+        raise x.b.error(f"cannot convolve {x.spec} with {weights.spec} in {group} groups")
+    return _fitted(weights, 0, weights.shape[0] // group * group)
 
 
 @operator("Conv")
@@ -96,7 +100,8 @@ def conv(
     kernel_shape: Ints = (),
     **given: Ints,
 ) -> Tensor:
-    x = _fitted(x, weights, weights.shape[1] * group)
+    weights = _in_groups(x, weights, group)
+    x = _fitted(x, 1, weights.shape[1] * group)
     windows = _windows_over(x, weights.shape[2:], auto_pad, **given)
     y = x.via(convolutions.convolve, weights, groups=group, **_parameters(windows))
     return _with_bias(y, bias)
@@ -115,7 +120,8 @@ def conv_transpose(
     output_shape: Ints = (),
     **given: Ints,
 ) -> Tensor:
-    x = _fitted(x, weights, weights.shape[0])
+    weights = _in_groups(x, weights, group)
+    x = _fitted(x, 1, weights.shape[0])
     windows = windows_of(weights.shape[2:], **given)
     extra = list[Dim](output_padding or [0] * len(windows))
     for axis, (w, extent) in enumerate(zip(windows, x.shape[2:], strict=True)):
