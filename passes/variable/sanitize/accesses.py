@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from xdsl.ir import Operation, SSAValue
@@ -12,7 +13,8 @@ from cubelet.core.shadows import Shadow
 from cubelet.dialects import kernel, variable
 from cubelet.dialects.storage_types import spec_of
 from cubelet.dialects.types import item_of
-from cubelet.dialects.variable.storage import scalar_count
+from cubelet.dialects.variable.storage import enclosing_entry, scalar_count
+from cubelet.passes.structure import is_pure
 from cubelet.passes.variable.flatten_accesses import Origin
 from cubelet.passes.variable.sanitize.code import Code, Prologue
 
@@ -91,8 +93,27 @@ class Access:
         space = self.region.space
         for other in self.region.accesses if space != "local" else ():
             may_coincide = space == "global" or self.intervals & other.intervals
-            if may_coincide and other.kind in CONFLICTS[self.kind]:
+            if may_coincide and other.kind in CONFLICTS[self.kind] and not self.is_apart(other):
                 yield other
+
+    def is_apart(self, other: "Access") -> bool:
+        """Whether two units never reach one place, since each indexes by its own position."""
+        return self.own_slot is not None and self.own_slot == other.own_slot
+
+    @cached_property
+    def own_slot(self) -> tuple[object, ...] | None:
+        """The array and the positions among the indices, if those tell all units apart."""
+        spec, dims = spec_of(self.origin.array), enclosing_entry(self.op).cube_dim
+        is_root = isinstance(self.origin.array.owner, variable.AllocationOp | variable.ParameterOp)
+        if not is_root or spec.layout != "dense" or item_of(self.moved).width != spec.item_width:
+            return None
+        owners = [index.owner for index in self.origin.indices]
+        kinds = [type(op) if isinstance(op, variable.PositionOp) else None for op in owners]
+        families = ("absolute_pos",) if spec.is_global else ("absolute_pos", "unit_pos")
+        axes = {kind.AXIS for kind in kinds if kind and kind.FAMILY in families}
+        # The grid's shape is not known, so there any axis may tell two units apart.
+        needed = {axis for axis, size in enumerate(dims) if size > 1 or spec.is_global}
+        return (self.origin.array, *kinds) if None in axes or axes >= needed else None
 
     def plane(self, top: Prologue, name: str, dtype: DType, starts_clear: bool = True) -> SSAValue:
         """The shadow that keeps one kind of record about this access's array."""
@@ -138,11 +159,22 @@ def find_accesses(
             region = regions.setdefault(key, region)
             accesses.append(access := Access(op, origins[op], region, owner, intervals[op]))
             region.accesses.append(access)
-    _cover_reads(accesses)
+    _cover_reads(accesses, _first_equals(ops))
     return accesses
 
 
-def _cover_reads(accesses: list[Access]) -> None:
+def _first_equals(ops: list[Operation]) -> dict[SSAValue, SSAValue]:
+    """For each pure op's result, the first that is computed in the same way."""
+    firsts, by_recipe = dict[SSAValue, SSAValue](), dict[object, SSAValue]()
+    for op in ops:
+        if is_pure(op) and len(op.results) == 1:
+            operands = (firsts.get(operand, operand) for operand in op.operands)
+            recipe = (op.name, op.results[0].type, *op.properties.items(), *operands)
+            firsts[op.results[0]] = by_recipe.setdefault(recipe, op.results[0])
+    return firsts
+
+
+def _cover_reads(accesses: list[Access], firsts: Mapping[SSAValue, SSAValue]) -> None:
     """Pair reads and writes of one place that a unit makes with nothing in between to order it."""
     by_op: dict[Operation, Access] = {access.op: access for access in accesses}
     for block in {op.parent for op in by_op if op.parent is not None}:
@@ -151,7 +183,8 @@ def _cover_reads(accesses: list[Access]) -> None:
             if _may_order_or_leave(op):
                 latest.clear()
             elif access := by_op.get(op):
-                place = (access.origin.array, *access.origin.indices, access.length)
+                parts = (access.origin.array, *access.origin.indices)
+                place = (*(firsts.get(part, part) for part in parts), access.length)
                 if (earlier := latest.get(place)) and earlier.kind != access.kind:
                     (access if access.kind == "read" else earlier).is_covered = True
                     access.follows_read = access.kind == "write"

@@ -8,6 +8,9 @@ each kind that may conflict, and all else is under a condition that is rarely tr
 Units that share a vector see each other by reading back what they have just stored.
 """
 
+from collections.abc import Generator
+from contextlib import ExitStack, contextmanager
+
 from xdsl.ir import SSAValue
 
 from cubelet.core.dtypes import BOOL, I64
@@ -34,7 +37,8 @@ class RaceCheck:
     def build(self) -> None:
         access, b = self.access, self.b
         rivals = {other.kind for other in access.rivals() if not other.is_covered}
-        old = self.value_in_memory(Code.ahead(access.op)) if access.kind == "write" else None
+        may_collide = access.kind == "write" and "write" in rivals
+        old = self.value_in_memory(Code.ahead(access.op)) if may_collide else None
         with b.each(access.length) as number:
             self.at = b("add", access.first_element(b), number)
             self.own = self.stamps.new(b, access.op)
@@ -90,14 +94,28 @@ class RaceCheck:
     def suspicions(self) -> list[SSAValue]:
         return [self.is_unordered(stamp, or_flagged=True) for stamp in self.found.values()]
 
+    @contextmanager
+    def when_suspect(self, *more: SSAValue) -> Generator[None]:
+        """Most stamps of global memory are blank, which takes less work to see."""
+        b = self.b
+        with ExitStack() as tests:
+            if self.is_global:
+                is_marked = b("ne", b.any(*self.found.values()), 0)
+                tests.enter_context(b.when(b.any(is_marked, *more)))
+            tests.enter_context(b.when(b.any(*more, *self.suspicions())))
+            yield
+
     def add_second(self, kind: Kind, first: SSAValue, second: SSAValue) -> None:
         self.b.store(self.plane(kind), self.at, self.b("or", first, self.stamps.flag))
         self.b.store(self.plane(kind, is_second=True), self.at, second)
 
     def check_other(self) -> None:
         b, stamps, kind = self.b, self.stamps, self.access.kind
-        with b.when(b.any(*self.suspicions())):
+        with self.when_suspect():
             self.report([self.culprit(rival) for rival in self.found])
+        if kind == "write":  # No other unit writes here now, so there is no second to note.
+            b.store(self.plane(kind), self.at, self.own)
+            return
         earlier = b.load(plane := self.plane(kind), self.at)
         stays = stamps.is_recent(b, earlier)
         if self.is_global:
@@ -113,7 +131,7 @@ class RaceCheck:
         b.store(plane := self.plane("write"), self.at, self.own)
         winner = b.load(plane, self.at)
         collides = b("ne", winner, self.own)
-        with b.when(b.any(collides, *self.suspicions())):
+        with self.when_suspect(collides):
             scalar = b("floor_div", number, access.ratio)
             value = b.scalar(access.moved, scalar)
 

@@ -23,18 +23,16 @@ kernel.func @reverse(%x0: !in, %y0: !out) cube_dim [2] unchecked names ["x", "y"
   %v = variable.read %x[%t] : !in -> f32
   // NAN: "sqrt({}) gives NaN"
   %root = kernel.unary sqrt %v : f32
-  // CHECK: "race on [{}] of 'tile' between the {:label}, {{.*}} and this write"
-  variable.write %tile[%t], %root : !tile, f32
-  // Nothing writes the tile after the barrier, so the read cannot race.
-  // CHECK:     kernel.local_barrier
+  // Each unit writes its own slot, and nothing writes after the barrier: the tile has no race.
   // CHECK-NOT: "race on
+  variable.write %tile[%t], %root : !tile, f32
   // CHECK:     "unwritten shared memory: nothing has written [{}] of 'tile' before this read"
   kernel.local_barrier
   %cube = variable.cube_pos
   %shift = kernel.binary xor %cube, %one : i64
   %other = kernel.binary xor %t, %shift : i64
   %w = variable.read %tile[%other] : !tile -> f32
-  // CHECK: "race on [{}] of 'y' between
+  // CHECK: "race on [{}] of 'y' between the {:label}, {{.*}} and this write"
   // CLEAN: y = [2.0, 1.0]
   // RACE:  error: race on [0] of 'y' between the write at {{.*}}, in cube (0, 0, 0), unit (0, 0, 0), and this write, in cube (1, 0, 0), unit (0, 0, 0)
   variable.write %y[%t], %w : !out, f32
