@@ -53,6 +53,7 @@ LEVELS: dict[str, tuple[Step, ...]] = {
         Step("ssa-to-expr", "lowering.ssa_to_expr"),
     ),
     "expr": (
+        Step("expr-unroll-reductions", "passes.expr.unroll_reductions"),
         Step("expr-split-reductions", "passes.expr.split_reductions"),
         Step("expr-estimate", "passes.expr.estimate"),
         Step("expr-fuse", "passes.expr.fuse"),

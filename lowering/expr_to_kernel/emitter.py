@@ -12,6 +12,7 @@ from cubelet.core import dims
 from cubelet.core.dims import Atom, Dim
 from cubelet.core.dtypes import BOOL, I64, U64
 from cubelet.dialects import kernel, variable
+from cubelet.dialects.attributes import keyword
 from cubelet.dialects.types import ir_type
 from cubelet.passes.expr.terms import Term
 from cubelet.passes.folding import FoldingBuilder
@@ -54,6 +55,10 @@ class Emitter(FoldingBuilder):
     def meet(self) -> None:
         """The lanes run in lockstep, so their accesses are in order already."""
 
+    def shuffle(self, mode: str, value: SSAValue, lane: int) -> SSAValue:
+        operands = (value, self.constant(lane))
+        return self.value(variable.SubcubeShuffleOp, operands, value.type, {"mode": keyword(mode)})
+
     def atom(self, atom: Atom) -> SSAValue:
         if atom.function:
             return self.compute(atom.function, *map(self.dim, atom.arguments))
@@ -62,7 +67,10 @@ class Emitter(FoldingBuilder):
         return known
 
     def dim(self, dim: Dim) -> SSAValue:
-        """Adds up the parts that change least often first, so that loops can hoist their sum."""
+        """Adds up the parts that change least often first, so that loops can hoist their sum.
+
+        The constant comes last, which shows that neighbouring accesses are neighbours.
+        """
         if isinstance(dim, int):
             return self.constant(I64.wrap(dim))
         depths = {name: depth for depth, name in enumerate(self.axes, 1)}
@@ -74,7 +82,7 @@ class Emitter(FoldingBuilder):
 
         total = None
         for monomial, coefficient in sorted(
-            dim.terms, key=lambda t: max(map(depth, t[0]), default=0)
+            dim.terms, key=lambda t: max(map(depth, t[0]), default=len(depths) + 1)
         ):
             part = self.constant(I64.wrap(coefficient))
             for atom in sorted(monomial, key=depth):

@@ -17,7 +17,7 @@ from cubelet.lowering.expr_to_kernel.emitter import Buffer, Emitter, Span
 from cubelet.lowering.expr_to_kernel.stages import ROW, Stage, Store
 from cubelet.passes.expr.estimate import Estimator
 from cubelet.passes.expr.positions import Axis
-from cubelet.passes.expr.terms import Term, stride_of
+from cubelet.passes.expr.terms import Term
 
 FIRST, END = dims.symbol("#first"), dims.symbol("#end")
 """The rows that the cube is taking through its stages."""
@@ -35,11 +35,12 @@ class Frame:
         self.height: Dim = 1
         self.step: Dim = 1
         """The most rows that go through the stages together."""
-        self.has_one_stage = False
+        self.repeats_rows = False
+        """Whether each step has a row for every lane, if the whole height has."""
         self.overwrites = False
         """Whether a result takes the memory of an operand, so that no point may be repeated."""
-        self.prefetched: list[tuple[Term, Dim]] = []
-        """What the first stage reads of large tensors, each with the distance to the next step's."""
+        self.prefetch: Callable[[str], None] = lambda axis: None
+        """Called in the stage's loop along its vector axis, asks for what later rows will read."""
         self.rows = Span(ROW, FIRST, END)
         self.panels: tuple[Dim, Dim, Dim] | None = None
         """If cubes share a product's columns: this one's first and end panel, and the most."""
@@ -84,33 +85,29 @@ class Frame:
 
         def part() -> None:
             place = emit.compute("add", emit.dim(start), emit.lane())
-            with emit.when(emit.compute("lt", place, emit.dim(stop))):
-                with emit.define(name, place), emit.define(SLOT.text, emit.lane()):
-                    body(emit.constant(False, BOOL))
+            with (
+                emit.when(emit.compute("lt", place, emit.dim(stop))),
+                emit.define(name, place),
+                emit.define(SLOT.text, emit.lane()),
+            ):
+                body(emit.constant(False, BOOL))
 
         if self.overwrites:
             with emit.spread(span), emit.define(SLOT.text, emit.dim(dims.symbol(name) - start)):
                 body(emit.constant(False, BOOL))
             return
-        # With one stage, a cube may also repeat some rows of the cube before it.
-        length = self.height if span is self.rows and self.has_one_stage else stop - start
+        length = self.height if span is self.rows and self.repeats_rows else stop - start
         emit.either(emit.compute("ge", emit.dim(length), emit.constant(lanes)), whole, part)
 
     def may_be_uncached(self, access: Term) -> bool:
         size = spec_of(access.data).size * access.dtype.size
         return self.estimate(size) * (1 if isinstance(size, int) else 64) >= UNCACHED_BYTES
 
-    def prefetch_next_rows(self, axis: str) -> None:
-        """In a loop along `axis`, ask for the same part of the rows of the next step."""
-        emit = self.emit
-        for load, distance in self.prefetched:
-            if stride_of(load.places[0], axis) == 1 and all(
-                name[0] != "#" or name in emit.axes for name in load.symbols
-            ):
-                origin = emit.compute("sub", emit.offset(load), emit.lane())
-                for line in range(0, emit.lanes, ALIGNMENT // load.dtype.size):
-                    ahead = emit.compute("add", origin, emit.dim(distance + line))
-                    emit.emit(variable.PrefetchOp, (emit.buffers[load.data].array, ahead))
+    def bytes_of(self, access: Term) -> int:
+        return self.estimate(spec_of(access.data).size) * access.dtype.size
+
+    def is_uncached(self, access: Term) -> bool:
+        return self.bytes_of(access) >= UNCACHED_BYTES
 
     def kept_spans(self, stage: Stage) -> list[Span]:
         """The loops over the stage's points in these rows, with the vector axis innermost."""

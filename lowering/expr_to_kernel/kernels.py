@@ -1,5 +1,6 @@
 """Builds the kernel of a group."""
 
+import math
 from collections.abc import Generator
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
@@ -19,19 +20,20 @@ from cubelet.dialects.storage_types import array_type
 from cubelet.dialects.types import INDEX_TYPE, ir_type
 from cubelet.lowering.expr_to_kernel.emitter import Buffer, Emitter, Span
 from cubelet.lowering.expr_to_kernel.frame import END, FIRST, Frame
-from cubelet.lowering.expr_to_kernel.lanes import choose_lanes, work_of
+from cubelet.lowering.expr_to_kernel.lanes import choose_lanes
 from cubelet.lowering.expr_to_kernel.maps import emit_map
 from cubelet.lowering.expr_to_kernel.matvec import find_matvec
+from cubelet.lowering.expr_to_kernel.prefetches import Prefetcher
 from cubelet.lowering.expr_to_kernel.products.driver import emit_product
 from cubelet.lowering.expr_to_kernel.reductions import emit_reduction
 from cubelet.lowering.expr_to_kernel.sequences import emit_argsort, emit_scan, emit_scatter
 from cubelet.lowering.expr_to_kernel.stages import BATCH, ROW, Stage, Stages
-from cubelet.lowering.expr_to_kernel.tiling import choose_tiling
-from cubelet.lowering.expr_to_kernel.transposes import SIDE, emit_transpose, is_transpose
+from cubelet.lowering.expr_to_kernel.tiling import choose_tiling, lanes_share_rows
+from cubelet.lowering.expr_to_kernel.transposes import block_side, emit_transpose
 from cubelet.passes.expr.estimate import Estimator
 from cubelet.passes.expr.nests import layout_of
-from cubelet.passes.expr.terms import Term, stride_of
 
+_EARLIER = dims.symbol("#earlier")
 _EMITTERS = {
     "reduce": emit_reduction,
     "arg_reduce": emit_reduction,
@@ -69,17 +71,18 @@ def passed_type(value: SSAValue, space: Space) -> Attribute:
 class _KernelBuilder:
     def __init__(self, name: str, group: GroupOp, target: Target, estimate: Estimator) -> None:
         self.group, self.plan = group, Stages(group)
+        self.side = block_side(self.plan, target, estimate)
         self.matvec = find_matvec(self.plan, target, estimate)
         if self.matvec:
             lanes, self.tiling = self.matvec.lanes, self.matvec.tiling
+        elif self.side:
+            lanes = self.side
         else:
-            lanes = choose_lanes(self.plan.stages, self.plan.height, target, estimate)
+            lanes = choose_lanes(self.plan, target, estimate)
             self.tiling = choose_tiling(self.plan, lanes, target, estimate)
-        self.is_transpose = is_transpose(self.plan, estimate)
-        cube_dim = (SIDE, SIDE, 1) if self.is_transpose else (lanes, 1, 1)
-        self.op = kernel.FuncOp.declare(
-            name, (), cube_dim, cube_dim[0], checked=False, lockstep=not self.is_transpose
-        )
+        cube_dim = (side, side, 1) if (side := self.side) else (lanes, 1, 1)
+        size = math.prod(cube_dim)
+        self.op = kernel.FuncOp.declare(name, (), cube_dim, size, checked=False, lockstep=True)
         self.op.location = group.location
         self.names: list[str] = []
         self.integers: list[Dim] = []
@@ -143,8 +146,20 @@ class _KernelBuilder:
         ):
             yield
 
+    @contextmanager
+    def whole_vectors(self) -> Generator[None]:
+        """Let a step with fewer rows than lanes repeat some of the rows before it."""
+        emit, frame, (_, first, end) = self.emit, self.frame, self.frame.rows
+        if not frame.repeats_rows or dims.at_most(emit.lanes, end - first):
+            yield
+            return
+        frame.rows = Span(ROW, _EARLIER, end)
+        earlier = dims.maximum(dims.minimum(first, end - emit.lanes), 0)
+        with emit.define(_EARLIER.text, emit.dim(earlier)):
+            yield
+
     def build(self) -> Kernel:
-        counts = emit_transpose(self.frame, self.plan) if self.is_transpose else self.emit_rows()
+        counts = emit_transpose(self.frame, self.plan, self.side) if self.side else self.emit_rows()
         self.emit.emit(kernel.ReturnOp)
         self.op.names = ArrayAttr(map(string, self.names))
         return Kernel(self.op, self.integers, counts, self.frame.scratch_bytes)
@@ -153,7 +168,7 @@ class _KernelBuilder:
         """Gives the counts of cubes."""
         plan, tiling, frame, emit = self.plan, self.tiling, self.frame, self.emit
         frame.height, frame.step = plan.height, frame.on_host("step", tiling.step)
-        frame.has_one_stage = len(plan.stages) == 1
+        frame.repeats_rows = not frame.overwrites and lanes_share_rows(plan)
         *rows, count_y = self.share(1, plan.height, tiling.rows)
         *batches, count_z = self.share(2, plan.batches or 0, tiling.batches)
         count_x = 1
@@ -161,11 +176,11 @@ class _KernelBuilder:
             panels = dims.ceil_div(plan.stages[-1].inner[0].extent, emit.lanes)
             first, end, count_x = self.share(0, panels, tiling.panels)
             frame.panels = first, end, tiling.panels
-        with emit.count(Span(BATCH, *batches)), self.steps(*rows):
+        with emit.count(Span(BATCH, *batches)), self.steps(*rows), self.whole_vectors():
             self.place_scratch()
             for stage in plan.stages:
                 emit.location = stage.node.location
-                frame.prefetched = self.to_prefetch(stage)
+                frame.prefetch = Prefetcher(frame, stage, self.plan).emit
                 with emit.scope():
                     self.emit_stage(stage)
         return count_x, count_y, count_z
@@ -183,18 +198,6 @@ class _KernelBuilder:
             self.emit.buffers[node.result] = buffer._replace(
                 base=buffer.base - first_row * row.size
             )
-
-    def to_prefetch(self, stage: Stage) -> list[tuple[Term, Dim]]:
-        """While the costliest of the later stages computes, memory would otherwise stand idle."""
-        frame, (first, *later) = self.frame, self.plan.stages
-        alike = [each for each in later if each.points == first.points and each.kind != "matmul"]
-        if stage is not max(alike, key=work_of, default=None):
-            return []
-        loads = [term for term in first.terms if term.kind == "load" and not term.needs]
-        strides = {
-            load: stride_of(load.places[0], ROW) for load in loads if frame.may_be_uncached(load)
-        }
-        return [(load, stride * frame.step) for load, stride in strides.items() if stride]
 
     def emit_stage(self, stage: Stage) -> None:
         """Without a vector axis all lanes do the same, which is harmless unless they overwrite."""

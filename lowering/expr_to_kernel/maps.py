@@ -77,7 +77,7 @@ def _emit_vectors(frame: Frame, span: Span, stores: Sequence[Store]) -> None:
     )
 
     def body(is_in_step: SSAValue) -> None:
-        frame.prefetch_next_rows(name)
+        frame.prefetch(name)
         values = [emit.term(store.value) for store in stores]
         for (target, _), value in zip(stores, values, strict=True):
             if target not in streamed or target.places != streamed[0].places:

@@ -1,4 +1,4 @@
-"""Stages that fold axes: along the lanes, with one result for each lane, or down a tile of columns."""
+"""Stages that fold axes: along the lanes, to one result for each lane, or down tiles of columns."""
 
 from collections.abc import Sequence
 
@@ -13,6 +13,7 @@ from cubelet.dialects.ssa.references import identity_of
 from cubelet.dialects.types import dtype_of
 from cubelet.lowering.expr_to_kernel.emitter import Emitter, Span
 from cubelet.lowering.expr_to_kernel.frame import SLOT, Frame, spans_of, vector_last
+from cubelet.lowering.expr_to_kernel.lanes import is_given
 from cubelet.lowering.expr_to_kernel.stages import ROW, Stage
 from cubelet.passes.expr.estimate import Estimator
 from cubelet.passes.expr.positions import extents_of
@@ -99,16 +100,28 @@ class _FloatExtreme(_Fold):
 
     def take(self, value: SSAValue) -> None:
         (best, flag), emit = self.state(), self.emit
-        wins = emit.compute("lt" if self.kind == "min" else "gt", best, value)
         nan = emit.compute("neg", emit.cast(emit.compute("is_nan", value), dtype_of(flag)))
-        self.update(emit.compute("where", wins, best, value), emit.compute("or", flag, nan))
+        self.update(self.better(best, value), emit.compute("or", flag, nan))
 
     def result(self, across_lanes: bool) -> SSAValue:
         (best, flag), compute = self.state(), self.emit.compute
+        if across_lanes:
+            best = self.best_of_lanes(best)
+            any_nan = self.across("or", compute("ne", flag, self.starts[1]))
+            flag = compute("neg", self.emit.cast(any_nan, dtype_of(flag)))
         # All bits set are a NaN.
         bits = compute("or", compute("bitcast", best, to=dtype_of(flag)), flag)
-        best = compute("bitcast", bits, to=self.dtype)
-        return self.across(self.kind, best) if across_lanes else best
+        return compute("bitcast", bits, to=self.dtype)
+
+    def better(self, a: SSAValue, b: SSAValue) -> SSAValue:
+        wins = self.emit.compute("lt" if self.kind == "min" else "gt", a, b)
+        return self.emit.compute("where", wins, a, b)
+
+    def best_of_lanes(self, best: SSAValue) -> SSAValue:
+        """The subcube's own `min` and `max` would look for NaN at each step."""
+        for bit in reversed(range(self.emit.lanes.bit_length() - 1)):
+            best = self.better(best, self.emit.shuffle("xor", best, 1 << bit))
+        return self.emit.shuffle("index", best, 0)
 
 
 class _Extreme(_Fold):
@@ -146,9 +159,9 @@ def streams_columns(stage: Stage, height: Dim, lanes: int, estimate: Estimator) 
         return False
     columns, rows = estimate(kept[stage.vector]), estimate(stage.folded[-1].extent)
     walks = any(
-        strides_of(term, stage.vector)[0] == 1 and stage.folded[-1].name in term.symbols
+        (stride := strides_of(term, stage.vector)[0]) == 1 or is_given(stride)
         for term in stage.terms
-        if term.kind == "load"
+        if term.kind == "load" and stage.folded[-1].name in term.symbols and not term.needs
     )
     return walks and columns > 2 * lanes and rows > 2 * _STREAMS and columns * rows > _CACHED
 
@@ -172,8 +185,8 @@ class _Reduction:
 
     def take_all(self, fold: _Fold, spans: Sequence[Span]) -> None:
         with self.emit.nest(spans, self.stage.vector, self.stage.roots):
-            if self.across_lanes:
-                self.frame.prefetch_next_rows(spans[-1].name)
+            if self.stage.vector:
+                self.frame.prefetch(self.stage.vector)
             value = self.emit.term(self.stage.values[0])
             self.frame.store_all(self.stage.stores)
             fold.take(value)

@@ -120,6 +120,18 @@ class Stages:
         for stage in self.stages:
             stage.terms = walk(stage.roots)
 
+    def unrolled(self, stage: Stage) -> Stage:
+        """A map whose last axis has a constant extent, with the stores of all its positions."""
+        *inner, (name, extent) = stage.inner
+        assert isinstance(extent, int)
+        rewriters = [self.terms.rewriter({name: position}) for position in range(extent)]
+        stores = [
+            Store(at(target), at(value)) for target, value in stage.stores for at in rewriters
+        ]
+        made = replace(stage, inner=inner, target=rewriters[0](stage.target), stores=stores)
+        made.terms = walk(made.roots)
+        return made
+
     def outer_count(self, nest: Nest) -> int:
         """How many of the nest's axes span the rows."""
         if nest.kind == "matmul" and dims.product(extents_of(nest.kept[:-1])) == self.rows:

@@ -53,6 +53,12 @@ def _share(total: Dim, part: Dim, multiple: int = 1) -> Dim:
     return (dims.floor_div(total - 1, dims.maximum(part, 1) * multiple) + 1) * multiple
 
 
+def lanes_share_rows(plan: Stages) -> bool:
+    """Whether a step should have whole vectors of rows. A product decides its own."""
+    has_product = any(stage.kind == "matmul" for stage in plan.stages)
+    return not has_product and any(stage.vector == ROW for stage in plan.stages)
+
+
 def choose_tiling(plan: Stages, lanes: int, target: Target, estimate: Estimator) -> Tiling:
     stages, height = plan.stages, plan.height
     cost = sum(map(_row_cost, stages), 0)
@@ -60,28 +66,23 @@ def choose_tiling(plan: Stages, lanes: int, target: Target, estimate: Estimator)
         rows, panels = share_product(plan, target)
         batches = _share(CUBE_COST, cost * height) if plan.batches != 1 else 1
         return Tiling(batches, rows, rows, panels)
-    multiple = lanes if any(stage.vector == ROW and len(stages) == 1 for stage in stages) else 1
-    if any(
+    multiple = lanes if lanes_share_rows(plan) else 1
+    has_column_tiles = any(
         stage.vector == ROW and streams_columns(stage, height, lanes, estimate) for stage in stages
-    ):
+    )
+    if has_column_tiles:
         # Long pieces of rows suit the prefetchers, as far as there are cubes enough without them.
-        is_wide = estimate(height * (plan.batches or 1)) >= MIN_CUBES * _COLUMN_TILE
-        multiple = _COLUMN_TILE * (
-            min(estimate(height * (plan.batches or 1)) // (MIN_CUBES * _COLUMN_TILE), 16)
-            if is_wide
-            else 1
-        )
+        tiles = estimate(height * (plan.batches or 1)) // (MIN_CUBES * _COLUMN_TILE)
+        multiple = _COLUMN_TILE * min(max(tiles, 1), 16)
     rows = _share(CUBE_COST, cost, multiple)
     batches = _share(CUBE_COST, cost * height) if plan.batches != 1 else 1
-    step = rows
-    if len(stages) > 1 and multiple == 1:
-        points = sum((stage.points for stage in stages), 0)
-        step = _share(_STEP_POINTS * len(stages), points)
     if isinstance(height, int) and isinstance(rows, int) and height:
         # Equal shares leave no small one at the end.
         rows = min(_share(height, max(round(height / rows), 1), multiple), height)
-    if isinstance(rows, int) and isinstance(step, int):
-        step = rows if step >= rows or len(stages) == 1 or multiple > 1 else step
-    return Tiling(
-        batches, rows, dims.minimum(step, dims.maximum(height, 1)) if len(stages) > 1 else rows
-    )
+    if len(stages) == 1 or has_column_tiles:
+        return Tiling(batches, rows, rows)
+    points = sum((stage.points for stage in stages), 0)
+    step = _share(_STEP_POINTS * len(stages), points, multiple)
+    if dims.at_most(rows, step):
+        return Tiling(batches, rows, rows)
+    return Tiling(batches, rows, dims.minimum(step, dims.maximum(height, 1)))

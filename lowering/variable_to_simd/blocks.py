@@ -84,7 +84,8 @@ def over_subcubes(
     )
 
     def block(start: SSAValue) -> None:
-        lanes = Lanes(b, 1 << (width - 1).bit_length())
+        is_square = dims[0] == dims[1] > 1 and width == dims[0] ** 2 and width.bit_count() == 1
+        lanes = Lanes(b, 1 << (width - 1).bit_length(), dims[0] if is_square else None)
         lanes.unit = rest = lanes.linear(start, lanes.numbers)
         lanes.active = Mask(lanes.numbers < width)
         if size % width:

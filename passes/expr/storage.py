@@ -19,6 +19,7 @@ from cubelet.passes.expr.estimate import (
     steps_of,
     writes_in_place,
 )
+from cubelet.passes.expr.rows import SHORT_AXIS
 
 Strategy = Literal["balanced", "least_memory", "least_compute"]
 
@@ -58,6 +59,12 @@ def _repeats_in_last_axis(node: NodeOp) -> bool:
     )
 
 
+def _keeps_last_axis(node: NodeOp) -> bool:
+    if node.operation not in ("reduce", "partial_reduce"):
+        return False
+    return spec_of(node.inputs[0]).rank - 1 not in node.parameters["axes"]
+
+
 class _Chooser:
     def __init__(self, function: ssa.FuncOp, estimate: Estimator, strategy: str) -> None:
         self.estimate, self.store_cost = estimate, STORE_COSTS[strategy]
@@ -69,6 +76,8 @@ class _Chooser:
         self.reads: dict[SSAValue, dict[Hashable, float]] = defaultdict(dict)
         """How many elements are read along each path from a stored node."""
         self.paths: dict[Hashable, int] = {}
+        self.by_columns: set[Hashable] = set()
+        """The paths from a reduction whose innermost loop may not be along the last axis."""
         phases: dict[Operation, int] = {}
         phase = 0
         for op in (op for block in function.body.blocks for op in block.ops):
@@ -133,14 +142,18 @@ class _Chooser:
             if not spec_of(x).shape:
                 share = 0.0
             elif _repeats_in_last_axis(node) and node.spec.shape:
-                share = 1 / max(self.estimate(node.spec.shape[-1]), 1)
+                extent = max(self.estimate(node.spec.shape[-1]), 1)
+                is_hoisted = extent >= SHORT_AXIS or self.by_columns.isdisjoint(reads)
+                share = 1 / extent if is_hoisted else 1
             elif (
                 node.operation in ("concat", "pad", "update") and not is_update_in_place(node)
             ) or (node.operation == "gather" and place):
                 share = self.size(x) / self.size(node.result)
             for path, count in reads.items():
                 if not is_elementwise:
+                    is_by_columns = path in self.by_columns or _keeps_last_axis(node)
                     path = self.paths.setdefault((path, node, place), len(self.paths))
+                    self.by_columns.update([path] * is_by_columns)
                 self.reads[x][path] = count * share if spec_of(x).shape else 1.0
             if node.operation == "matmul" and place:
                 # A right operand is fetched once for many rows.

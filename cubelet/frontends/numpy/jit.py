@@ -68,6 +68,10 @@ class _Reopen(Exception):
 class Jit:
     """A NumPy function, compiled. Call it as you would the function."""
 
+    # Each instance has its own `__call__`, a builtin. A method would take longer than a small call.
+    __slots__ = ("__call__", "__dict__", "__weakref__")
+    __call__: Callable[..., Any]
+
     def __init__(
         self,
         function: Callable[..., Any],
@@ -100,10 +104,7 @@ class Jit:
         self._subject = Subject(function)
         self._direct, self._indirect = Variants(), Variants()
         self._route = self._direct.route(self._miss)
-        self._dispatch: Callable[..., Any] = self._start
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._dispatch(self._route, *args, **kwargs)
+        self.__call__ = self._start
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -167,7 +168,8 @@ class Jit:
     def _start(self, /, *args: Any, **kwargs: Any) -> Any:
         """The launcher is loaded at the first call, so that decorating costs nothing."""
         self._dispatch = runtime().dispatch
-        return self._dispatch(*args, **kwargs)
+        self.__call__ = partial(self._dispatch, self._route)
+        return self(*args, **kwargs)
 
     @without_our_frames
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:

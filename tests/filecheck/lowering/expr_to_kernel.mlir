@@ -34,7 +34,7 @@ ssa.func @scalars_stay_on_the_host(%x: !ssa.tensor<f32[8000000]>, %s: !ssa.tenso
 }
 
 // -----
-// CHECK: kernel.func @copy.0({{.*}}) cube_dim [32, 32, 1]
+// CHECK: kernel.func @copy.0({{.*}}) cube_dim [8, 8, 1]
 ssa.func @transposes_in_squares(%x: !ssa.tensor<f32[n, m]>) {
   %y = ssa.compute view(%x) {at = [d1, d0]} : !ssa.tensor<f32[m, n]>
   ssa.return %y
