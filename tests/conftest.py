@@ -10,6 +10,8 @@ import pytest
 
 LIT_SUITE = Path(__file__).parent / "filecheck"
 
+collect_ignore = ["models"]  # They download models, so they run only as `pytest tests/models`.
+
 
 @pytest.fixture(autouse=True, scope="session")
 def private_cache(tmp_path_factory):

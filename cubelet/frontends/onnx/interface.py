@@ -55,14 +55,15 @@ class Interface(NamedTuple):
     outputs: list[Port]
     metadata: Metadata
 
-    def check_dims(self, dims: Mapping[str, Any]) -> None:
+    def check_dims(self, dims: Mapping[str, Any]) -> dict[str, int]:
         known = {name for port in self.inputs + self.defaults for name in port.open_axes.values()}
         for name, extent in dims.items():
             if name not in known:
                 remedy = f"The open ones are {listed(sorted(known)) or 'none'}."
                 raise ArgumentError(f"the inputs have no dimension {name!r}", remedy=remedy)
-            if type(extent) is not int or extent < 0:
+            if not isinstance(extent, int | np.integer) or extent < 0:
                 raise ArgumentError(f"the dimension '{name}' cannot be {extent!r}")
+        return {name: int(dims[name]) for name in sorted(dims)}
 
     def check(self, feeds: Any, fixed: Mapping[str, int]) -> "Feeds":
         if not isinstance(feeds, Mapping):

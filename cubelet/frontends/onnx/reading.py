@@ -1,6 +1,7 @@
 """Reads a model, and leaves its large tensors where they lie in the file."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -116,6 +117,10 @@ class Model:
         if not graph.output or not self.proto.opset_import:
             lack = "opset" if graph.output else "graph with outputs"
             raise Error(f"{self.name} is not an ONNX model: it has no {lack}")
+        names = Counter(name for node in graph.node for name in node.output if name)
+        names.update(value.name for value in graph.input)
+        if repeated := [name for name, count in names.items() if count > 1]:
+            raise Error(f"{self.name} is damaged: it defines {repeated[0]!r} more than once")
         self.functions = {(f.domain, f.name, f.overload): f for f in self.proto.functions}
         self.initializers = {
             tensor.name: self.array(tensor, is_cut=True) for tensor in graph.initializer

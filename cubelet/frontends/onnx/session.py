@@ -70,13 +70,13 @@ class Session:
     def _open(
         self, source: Source, dims: dict[str, int], options: dict[str, Any], is_serial: bool
     ) -> None:
-        self._dims, self._options, self._is_serial = dims, options, is_serial
+        self._options, self._is_serial = options, is_serial
         # The sanitizer has nothing to find in the kernels that the compiler makes.
         settings = Settings(**options).with_environment()._replace(sanitize=False)
         self._builder = Builder(source, settings)
         with cache.COMPILE_LOCK:
             self._interface = interface = self._builder.interface()
-        interface.check_dims(dims)
+        self._dims = interface.check_dims(dims)
         self._needs = Needs()
         self._versions: dict[Variation, Version] = {}
         self._input_names = [port.name for port in interface.inputs]
@@ -187,7 +187,7 @@ class Session:
 
     def _variation(self, feeds: Feeds | None, assumes: bool) -> Variation:
         if feeds is None:
-            return Variation(tuple(sorted(self._dims.items())))
+            return Variation(tuple(self._dims.items()))
         needs = self._needs._replace(extents=self._needs.extents.union(self._dims))
         return feeds.variation(needs, assumes)
 
