@@ -1,77 +1,29 @@
 """A builder for kernel-level IR that is brief to use and quick to run."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
-from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from xdsl.dialects.builtin import LocationAttr, UnitAttr, UnknownLoc
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 
 from cubelet.core.dtypes import BOOL, I64, DType
 from cubelet.core.scalar_ops import SCALAR_OPS
 from cubelet.dialects import constants, kernel, simd, variable
 from cubelet.dialects.attributes import integer, keyword, segments, string
+from cubelet.dialects.inserter import Inserter
 from cubelet.dialects.storage_types import CellType, content_of, spec_of
 from cubelet.dialects.types import INDEX_TYPE, ir_type, item_of
 from cubelet.dialects.variable.positions import Family
 
-OpT = TypeVar("OpT", bound=Operation)
 _FLAT: dict[str, Attribute] = {"flat": UnitAttr()}
 
 
-class Builder:
-    """Adds ops to the end of `block`, or before the op `before`, and gives each `location`."""
+class Builder(Inserter):
+    """Builds the ops of `kernel`, `variable` and `simd`."""
 
     constant_op: type[constants.ConstantOp] = variable.ConstantScalarOp
-
-    def __init__(
-        self, block: Block, location: LocationAttr | None = None, before: Operation | None = None
-    ) -> None:
-        self.block = block
-        self.before = before
-        self.location = location or UnknownLoc()
-
-    @classmethod
-    def ahead_of(cls, op: Operation) -> Self:
-        """A builder that inserts before `op`, with its location."""
-        assert op.parent is not None
-        return cls(op.parent, op.location, op)
-
-    def insert(self, op: OpT) -> OpT:
-        if self.before is None:
-            self.block.add_op(op)
-        else:
-            self.block.insert_op_before(op, self.before)
-        return op
-
-    def emit(
-        self,
-        op_type: type[OpT],
-        operands: Sequence[SSAValue] = (),
-        result_types: Sequence[Attribute] = (),
-        properties: Mapping[str, Attribute] | None = None,
-        regions: Sequence[Region] = (),
-    ) -> OpT:
-        op = op_type.create(
-            operands=operands,
-            result_types=result_types,
-            properties=properties or {},
-            regions=regions,
-            location=self.location,
-        )
-        return self.insert(op)
-
-    def value(
-        self,
-        op_type: type[Operation],
-        operands: Sequence[SSAValue],
-        result_type: Attribute,
-        properties: Mapping[str, Attribute] | None = None,
-    ) -> SSAValue:
-        """Add an op that has one result, and return that."""
-        return self.emit(op_type, operands, (result_type,), properties).results[0]
 
     @contextmanager
     def inside(self, block: Block) -> Generator[Block]:

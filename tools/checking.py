@@ -49,6 +49,7 @@ class ResultChecker:
         self.arguments: list[Any] = []
         self.weights: dict[str, Any] = {}
         self.expected: dict[str, Any] | None = None
+        self.obstacle = ""
         self.start(module, "the input")
 
     def start(self, module: ModuleOp, stage: str) -> None:
@@ -56,7 +57,9 @@ class ResultChecker:
         try:
             self.expected = self.run(module)
         except CompileError as error:
-            Diagnostic("warning", f"{stage} is not checked: {error.message}").report()
+            if error.message != self.obstacle:
+                Diagnostic("warning", f"{stage} is not checked: {error.message}").report()
+            self.obstacle = error.message
         except KernelError as error:
             remedy = "Choose inputs on which it runs, with --input and --count."
             raise Error(f"{stage} fails: {error.message}", error.location, remedy) from None
@@ -73,6 +76,10 @@ class ResultChecker:
         for name, expected in self.expected.items():
             if change := _difference(expected, found.get(name, ()), self.tolerance):
                 raise Error(f"pass '{step.name}' changes the result: {name}{change}", self.place)
+
+    def finish(self) -> None:
+        if self.expected is None:
+            raise Error(f"no pass could be checked: {self.obstacle}", self.place)
 
     def run(self, module: ModuleOp) -> dict[str, Any]:
         if self.entry is None:

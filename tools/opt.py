@@ -184,6 +184,8 @@ class CubeletOptMain(xDSLOptMain):
             verify(module)
             checker = ResultChecker(module, self.args)
         debugger.run(self.ctx, module, passes, checker)
+        if checker:
+            checker.finish()
         if self.target.name == "mlir":
             generic, locations = self.args.print_op_generic, self.args.print_debuginfo
             return to_text(module, generic=generic, locations=locations)

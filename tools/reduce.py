@@ -14,6 +14,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from xdsl.dialects.builtin import ModuleOp
+
 from cubelet.core.errors import Error
 from cubelet.dialects.context import parse_file, to_text
 from cubelet.dialects.verify import verify
@@ -59,6 +61,12 @@ def _pattern(text: str) -> re.Pattern[str]:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
+def _save(module: ModuleOp, path: str | None) -> None:
+    """After each step, so that neither a bad path nor a kill wastes a long search."""
+    if path:
+        Path(path).write_text(to_text(module), encoding="utf-8")
+
+
 def _reduce(options: argparse.Namespace) -> None:
     module = parse_file(options.input)
     verify(module)
@@ -69,16 +77,16 @@ def _reduce(options: argparse.Namespace) -> None:
                 f"the command does not fail on {options.input}"
                 + (" with a matching message" if options.match.pattern else "")
             )
-        smallest = module
+        _save(smallest := module, options.output)
         try:
             for smallest in shrink(module, lambda text: test.failure(text) == failure):
                 print(f"{op_count(smallest)} ops after {test.runs} runs", file=sys.stderr)
+                _save(smallest, options.output)
         except KeyboardInterrupt:
             print("interrupted; keeping the smallest so far", file=sys.stderr)
     print(f"reduced {op_count(module)} ops to {op_count(smallest)}", file=sys.stderr)
-    if options.output:
-        Path(options.output).write_text(to_text(smallest), encoding="utf-8")
-    else:
+    _save(smallest, options.output)
+    if not options.output:
         sys.stdout.write(to_text(smallest))
 
 

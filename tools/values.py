@@ -1,6 +1,6 @@
 """Arguments as a command line spells them, and results as text."""
 
-import json
+import ast
 import math
 import re
 import sys
@@ -95,12 +95,17 @@ def _load(path: str, dtype: DType) -> NDArray[Any]:
     return array.astype(dtype.numpy, order="C", copy=False)
 
 
+class _NamedNumbers(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        numbers = {"true": True, "false": False, "inf": math.inf, "nan": math.nan}
+        return ast.Constant(numbers[node.id]) if node.id in numbers else node
+
+
 def _from_literal(text: str, dtype: DType) -> NDArray[Any]:
     try:
-        numbers = np.array(
-            json.loads(text.replace("inf", "Infinity").replace("nan", "NaN")), object
-        )
-    except json.JSONDecodeError:
+        tree = _NamedNumbers().visit(ast.parse(text.strip(), mode="eval"))
+        numbers = np.array(ast.literal_eval(tree), object)
+    except (SyntaxError, TypeError, ValueError):
         raise ValueError(f"'{text}'\n{_SPELLINGS}.") from None
     for number in numbers.flat:
         if not isinstance(number, int | float):

@@ -17,6 +17,7 @@ from cubelet.core.dtypes import I64, DType
 from cubelet.core.errors import CompileError
 from cubelet.dialects.attributes import integers, keyword, string
 from cubelet.dialects.entry import EntryOp
+from cubelet.dialects.inserter import Inserter
 from cubelet.dialects.locations import source_at
 from cubelet.dialects.ssa import primitives, signatures
 from cubelet.dialects.ssa.control import BranchOp, Edge, JumpOp, ReturnOp
@@ -49,8 +50,8 @@ MAX_LITERAL_SIZE = 256
 """Front ends should keep a constant with more elements outside the IR, as a weight."""
 
 
-class Builder:
-    """Adds ops to the end of `block`, or before the op `before`, and gives each `location`.
+class Builder(Inserter):
+    """Builds the ops of `ssa`.
 
     An application that is not valid is a `CompileError` at `location`. `cubelet.dialects.ssa` has
     more to build with, in `views`, `indexing`, `composites` and `convolutions`.
@@ -59,16 +60,8 @@ class Builder:
     def __init__(
         self, block: Block, location: LocationAttr | None = None, before: Operation | None = None
     ) -> None:
-        self.block = block
-        self.before = before
-        self.location = location or UnknownLoc()
+        super().__init__(block, location, before)
         self._symbols: set[str] | None = None
-
-    @classmethod
-    def ahead_of(cls, op: Operation) -> Self:
-        """A builder that inserts before `op`, with its location."""
-        assert op.parent is not None
-        return cls(op.parent, op.location, op)
 
     @classmethod
     def for_function(
@@ -88,11 +81,7 @@ class Builder:
 
     def insert(self, op: OpT) -> OpT:
         op.location = self.location
-        if self.before is None:
-            self.block.add_op(op)
-        else:
-            self.block.insert_op_before(op, self.before)
-        return op
+        return super().insert(op)
 
     def _value(
         self,
@@ -335,7 +324,7 @@ class Builder:
         return self.join(ends)
 
     def join(self, ends: Sequence[Edge]) -> Sequence[SSAValue]:
-        """Go on where two unfinished blocks meet, with their values. Unequal extents get symbols."""
+        """Go on where two open blocks meet, with their values. Unequal extents get symbols."""
         first, second = ([self.spec(x) for x in values] for _, values in ends)
         if [(x.dtype, x.rank) for x in first] != [(x.dtype, x.rank) for x in second]:
             shown = " and ".join(f"({', '.join(map(str, specs))})" for specs in (first, second))

@@ -192,3 +192,9 @@ def test_written_check_lines_hold_and_follow_the_data(tool):
     output = tool("cubelet-opt", "--split-input-file", test).stdout
     assert tool("filecheck", test, input=output.replace("%c", "%renamed")).returncode == 0
     assert tool("filecheck", test, input=output.replace("%c, %v", "%v, %c")).returncode == 1
+
+
+def test_a_bad_output_path_is_found_before_reducing(tool):
+    Path("in.mlir").write_text(SUBTRACTS)
+    done = tool("cubelet-reduce", "in.mlir", "-o", "absent/out.mlir", "--", "false")
+    assert done.stderr == "error: absent/out.mlir: No such file or directory\n"

@@ -37,6 +37,14 @@ def test_an_op_with_an_llvm_rule_is_vectorized(tool, install):
     assert tool("cubelet-run", "-", "1", input=host).stdout == "result = 256\n"
 
 
+def test_a_check_that_could_not_be_made_is_no_success(tool, install):
+    install()
+    text = KERNEL.replace("OP", "swap_bytes")
+    done = tool("cubelet-opt", "-p", "lower-to-simd", "--check-each-pass", input=text)
+    assert done.returncode == 1 and done.stderr.count("warning") == 1
+    assert "no pass could be checked: the interpreter has no rule for sample" in done.stderr
+
+
 @pytest.mark.parametrize("text", [KERNEL, HOST, TENSORS], ids=["kernel", "host", "tensors"])
 def test_an_op_that_nothing_lowers_is_named_with_its_line(tool, install, text):
     install()

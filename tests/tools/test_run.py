@@ -62,3 +62,8 @@ def test_bad_input(tool, inputs, message):
     Path("text.npy").write_text("1, 2, 3")
     done = tool(*SCALE, *inputs.split())
     assert done.returncode == 1 and message in done.stderr and "Traceback" not in done.stderr
+
+
+def test_numbers_as_numpy_and_python_print_them(tool):
+    done = tool(*SCALE, "x=[.5, 1., -inf,]", "y=zeros:3", "a=-2e0")
+    assert done.stdout == "y = [-1.0, -2.0, inf]\n"
