@@ -1,4 +1,4 @@
-"""The 47 operations of graphs: what each takes and gives. `docs/graphs.md` has their meaning."""
+"""The 47 operations of graphs: what each takes and gives. See `docs/graph-operations.md`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple

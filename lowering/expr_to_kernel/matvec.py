@@ -12,6 +12,7 @@ from typing import NamedTuple
 from xdsl.ir import SSAValue
 
 from cubelet.core import dims
+from cubelet.core.abi import ALIGNMENT
 from cubelet.core.dims import Dim
 from cubelet.core.target import Target
 from cubelet.dialects import variable
@@ -24,11 +25,13 @@ from cubelet.lowering.expr_to_kernel.frame import SLOT, Frame
 from cubelet.lowering.expr_to_kernel.stages import ROW, Stages
 from cubelet.lowering.expr_to_kernel.tiling import Tiling
 from cubelet.passes.expr.estimate import Estimator
+from cubelet.passes.expr.grouping import MIN_CUBES
 from cubelet.passes.expr.matvec import STREAMS, packing_along
 from cubelet.passes.expr.terms import Term
 
 _CUBE_POINTS = 1 << 16
-_MAX_TOTALS = 1 << 14
+_SHORT_ROW = 256
+_MIN_TOTALS, _MAX_TOTALS = 1 << 11, 1 << 14
 """The results of one cube, whose totals then stay in the second-level cache."""
 
 _TURN, _ELEMENT = map(dims.symbol, ("#turn", "#element"))
@@ -61,11 +64,17 @@ def find_matvec(plan: Stages, target: Target, estimate: Estimator) -> Matvec | N
         is_whole = depth % packing == stage.node.parameters["run"] % packing == 0
         tiling = Tiling(1, rows := STREAMS * dims.ceil_div(_CUBE_POINTS // STREAMS, run), rows)
         packing = packing if is_whole else 1
-        return Matvec(plan, True, packing, _lanes(max(2 // packing, 1) * width), tiling)
+        vectors = 2 if packing == 1 and estimate(run) > _SHORT_ROW else 1
+        return Matvec(plan, True, packing, _lanes(vectors * width), tiling)
     if packing := packing_along(ROW, stage.terms, estimate):
         packing = packing if height % packing == 0 else 1
-        rows = dims.minimum(dims.maximum(height, 1), _MAX_TOTALS)
-        tiling = Tiling(dims.ceil_div(_CUBE_POINTS, run * rows), _MAX_TOTALS, rows)
+        # With few parts of the depth, long rows are cut up too, so that there are cubes enough.
+        wanted = dims.minimum(
+            height // _MIN_TOTALS, -(-MIN_CUBES // max(estimate(plan.batches or 1), 1))
+        )
+        pieces = dims.maximum(dims.maximum(dims.ceil_div(height, _MAX_TOTALS), wanted), 1)
+        rows = dims.maximum(ALIGNMENT * dims.ceil_div(height, ALIGNMENT * pieces), 1)
+        tiling = Tiling(dims.ceil_div(_CUBE_POINTS, run * rows), rows, rows)
         return Matvec(plan, False, packing, _lanes(max(4 // packing, 1) * width), tiling)
     return None
 
@@ -117,13 +126,26 @@ class _Emitter:
             totals = [emit.cell(ir_type(self.dtype)) for _ in rows]
             for total in totals:
                 emit.set(total, emit.constant(0, self.dtype))
-            elements = Span(_ELEMENT.text, 0, self.depth.extent // self.packing)
-            with emit.nest([elements], elements.name, [x for each in factors for x in each]):
-                for total, each in zip(totals, factors, strict=True):
-                    emit.set(total, self.add_products(emit.get(total), each))
+            self.sum_elements(totals, factors)
             for row, total in zip(rows, map(emit.get, totals), strict=True):
                 adding = {"function": keyword("add")}
                 self.store(row, emit.value(variable.SubcubeReduceOp, (total,), total.type, adding))
+
+    def sum_elements(self, totals: Sequence[SSAValue], factors: Sequence[Sequence[Term]]) -> None:
+        """The rest that fills no vector comes first, so its masks take no registers in the loop."""
+        emit, count = self.emit, self.depth.extent // self.packing
+
+        def add(start: Dim) -> None:
+            with emit.define(_ELEMENT.text, emit.compute("add", emit.dim(start), emit.lane())):
+                for total, each in zip(totals, factors, strict=True):
+                    emit.set(total, self.add_products(emit.get(total), each))
+
+        emit.hoist(x for each in factors for x in each)
+        if (rest := count % emit.lanes) != 0:
+            with emit.when(emit.compute("lt", emit.lane(), emit.dim(rest))):
+                add(0)
+        with emit.count(Span("#start", rest, count), emit.lanes):
+            add(dims.symbol("#start"))
 
     def add_up_rows(self) -> None:
         emit, frame, (_, first, end) = self.emit, self.frame, self.frame.rows

@@ -44,7 +44,12 @@ def ops_of(function: ssa.FuncOp) -> list[Operation]:
 
 def is_free(op: Operation) -> bool:
     """Whether an op's result needs neither work nor memory, once it is fused with its users."""
-    return op.function in _FREE if isinstance(op, ssa.ComputeOp) else type(op) is ssa.LoadConstantOp
+    if not isinstance(op, ssa.ComputeOp):
+        return type(op) is ssa.LoadConstantOp
+    if op.function == "cast":  # Reading narrow elements saves more than widening them costs.
+        source, result = map(ssa.spec_of, (op.inputs[0], op.result))
+        return bool(source.shape) and source.dtype.size < result.dtype.size
+    return op.function in _FREE
 
 
 def replace(op: Operation, value: SSAValue) -> None:

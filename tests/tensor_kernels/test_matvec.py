@@ -7,7 +7,7 @@ import pytest
 import cubelet as cb
 from cubelet.core.dtypes import F32, I32
 from cubelet.dialects.graph import ELEMENTS
-from cubelet.dialects.ssa import views
+from cubelet.dialects.ssa import spec_of, views
 from cubelet.lowering.graph_to_ssa.packing import unpack
 
 FORMS = {
@@ -90,3 +90,14 @@ def test_long_sums_stay_accurate_and_nan_stays_in_its_result(form):
 def test_a_matrix_that_takes_work_is_fused_instead(program, normal):
     f = program(lambda b, w, x: b.matmul(b.compute("exp", w), x), normal(200, 200), normal(200))
     assert not is_streamed(f)
+
+
+def test_a_loop_widens_a_weight_as_it_reads_it(program, normal):
+    def body(b, x, w):
+        def advance(carried):
+            return [b.compute("add", carried[0], 1), b.matmul(b.cast(w, F32), carried[1])]
+
+        return b.while_loop([b.tensor(0), x], lambda each: b.compute("lt", each[0], 2), advance)[1]
+
+    f = program(body, normal(200), weights=[normal(200, 200, dtype=np.float16)]).check()
+    assert all(spec_of(x).size <= 200 for group in f.groups() for x in group.results)

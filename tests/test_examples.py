@@ -1,4 +1,4 @@
-"""The kernel examples run. Each compares its result with NumPy's, and raises if they differ."""
+"""The examples run. Each compares its result with NumPy's, and raises if they differ."""
 
 import runpy
 import sys
@@ -25,7 +25,15 @@ def run(monkeypatch, capsys):
 
 @pytest.mark.parametrize(
     ("name", "said"),
-    [("cube_sums.py", "3907 cubes"), ("histogram.py", "262144 pixels"), ("blur.py", "512 x 512")],
+    [
+        ("cube_sums.py", "3907 cubes"),
+        ("histogram.py", "262144 pixels"),
+        ("blur.py", "512 x 512"),
+        ("routing.py", "the experts had"),
+        ("sliding_window.py", "the ring holds 8"),
+        ("quantized_linear.py", "four bits cost"),
+        ("pipeline.py", "19 frames came through"),
+    ],
 )
 def test_with_no_arguments(run, name, said):
     assert said in run(name)

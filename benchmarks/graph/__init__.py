@@ -1,0 +1,1 @@
+"""Graphs against transformers and ONNX Runtime."""
