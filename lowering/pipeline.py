@@ -66,6 +66,7 @@ LEVELS: dict[str, tuple[Step, ...]] = {
     ),
     "kernel": (Step("kernel-to-variable", "lowering.kernel_to_variable"),),
     "variable": (
+        Step("variable-tile-matrices", "passes.variable.tile_matrices"),
         Step("variable-expand-matrices", "passes.variable.expand_matrices"),
         # It adds cells, and needs to see where units end and how they index.
         Step("variable-sanitize", "passes.variable.sanitize"),

@@ -176,7 +176,8 @@ class CubeletOptMain(xDSLOptMain):
     def compile(self, module: ModuleOp) -> str:
         passes: list[ModulePass] = list(self.pipeline.passes)
         if isinstance(self.target, pipeline.Options) and not self.args.run_reproducer:
-            passes.append(pipelines.lower_to("llvm")(self.target.cpu, self.target.sanitize))
+            chosen = {name: getattr(self.target, name) for name in vars(pipeline.Options())}
+            passes.append(pipelines.lower_to("llvm")(**chosen))
         debugger, checker = debugging.Debugger(self.args, target=self.args.target), None
         if self.args.check_each_pass:
             from cubelet.tools.checking import ResultChecker

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from cubelet.core import dims
 from cubelet.core.dims import Dim
+from cubelet.core.tiles import SIDE
 from cubelet.passes.expr.terms import Term, stride_of
 from cubelet.passes.expr.tiles import CHUNK, SET_BYTES
 
@@ -20,6 +21,12 @@ class Runs(NamedTuple):
     stride: Dim
     length: Dim | None
     """The offset grows by the stride, but jumps at multiples of this."""
+
+
+def before_widening(value: Term) -> Term:
+    """Tiles take bytes where they lie, although the product is of wider integers."""
+    is_cast = value.kind == "compute" and value.data == "cast" and value.dtype.is_integer
+    return value.operands[0] if is_cast and value.operands[0].dtype.size == 1 else value
 
 
 def find_runs(load: Term, row: str, depth: str) -> Runs | None:
@@ -40,13 +47,13 @@ def find_runs(load: Term, row: str, depth: str) -> Runs | None:
     return Runs(start, offset, stride, length)
 
 
-def suits_unit(runs: Runs, unit: str, row: str) -> bool:
+def suits_unit(runs: Runs, unit: str) -> bool:
     """Whether a matrix unit can follow the runs, and they are long enough to be worth it."""
     if unit == "sparse":
         return runs.stride == 1 and (runs.length is None or runs.length % CHUNK == 0)
     if unit == "vector":
         return runs.length is None or not dims.at_most(runs.length, _SHORTEST_RUN - 1)
-    return runs.length is None and stride_of(runs.start, row) is not None
+    return runs.length is None or runs.length % SIDE == 0
 
 
 def crowds_cache(stride_bytes: int) -> bool:

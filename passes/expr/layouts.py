@@ -7,7 +7,7 @@ from cubelet.dialects import ssa
 from cubelet.dialects.expr import NodeBuilder, NodeOp, node_of
 from cubelet.dialects.ssa import spec_of
 from cubelet.passes.expr.estimate import VIEWS, Estimator, annotate, writes_in_place
-from cubelet.passes.expr.factors import crowds_cache, find_runs, suits_unit
+from cubelet.passes.expr.factors import before_widening, crowds_cache, find_runs, suits_unit
 from cubelet.passes.expr.nests import Nest, NestBuilder, layout_of, stored_strides
 from cubelet.passes.expr.positions import Axis, strides_in_order
 from cubelet.passes.expr.terms import stride_of, strides_of
@@ -75,6 +75,9 @@ class Layouts:
     def is_needless(self, nest: Nest) -> bool:
         """Whether the readers of a pack do well enough with its operand where that lies."""
         node, purpose, (load,) = nest.node, nest.node.parameters["purpose"], nest.values
+        readers = (use.operation for use in node.result.uses)
+        units = {op.metadata.get("unit", "vector") for op in readers if isinstance(op, NodeOp)}
+        load = before_widening(load) if units == {"tiles"} else load
         if purpose not in ("rows", "image") or load.kind != "load" or not nest.kept:
             return False
         if layout_of(load.data) != "dense" or load.needs:
@@ -87,10 +90,9 @@ class Layouts:
         axes = [[Axis(f"#i{n}", extent)] for n, extent in enumerate(node.spec.shape)]
         (load,) = self.builder.assemble(node, axes, range(len(axes)), len(axes)).values
         row, depth = axes[-2][0].name, axes[-1][0].name
-        readers = (use.operation for use in node.result.uses)
-        units = {op.metadata.get("unit", "vector") for op in readers if isinstance(op, NodeOp)}
+        load = before_widening(load)
         runs = find_runs(load, row, depth)
-        if runs is None or not all(suits_unit(runs, unit, row) for unit in units):
+        if runs is None or not all(suits_unit(runs, unit) for unit in units):
             return False
         # Read by columns, a tile takes a line for each step, and those must not share one set.
         is_spread = not crowds_cache(self.estimate(runs.stride) * load.dtype.size)

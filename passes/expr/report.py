@@ -106,6 +106,10 @@ class Report:
                 yield f"  computed in line: {', '.join(listed)}"
             for node in group.stored:
                 yield f"  {_name_of(node)} {node.spec}{_line_of(node)}"
+                if "left" in (plan := node.metadata):
+                    unit = "AMX" if self.target.has_amx else "VNNI"
+                    ahead = ", which is packed ahead" * plan.get("packed", False)
+                    yield f"    on {unit}: {plan['left']} by {plan.get('right')}{ahead}"
                 yield f"    {self.describe(node)}"
 
     def dot_lines(self, prefix: str) -> Iterator[str]:

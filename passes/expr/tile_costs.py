@@ -18,12 +18,14 @@ _CALL_CYCLES = 100
 """To wait for the last multiplication of 32 rows, and to store their sums."""
 _FIXED_CYCLES = 400
 """To configure the tiles, and to sum up the guard."""
-_PACKED_PANELS = 8
+PACKED_PANELS = 8
 """About how many panels use the rows that a cube has packed."""
+_LARGE = 128
+"""Code for symbolic extents must be ready for large ones, whatever the first call had."""
 _BYTES_PER_CYCLE = 8
 """What one core gets of a weight, which is seldom in its own caches."""
 _PANEL_BYTES = 36 << 10
-"""A block of a panel takes three quarters of the first-level cache, or half where that is older."""
+"""A block of a panel takes three quarters of the first-level cache of a CPU with AMX."""
 
 
 def _packing_cycles(form: Form) -> int:
@@ -42,7 +44,7 @@ def cycles_saved(target: Target, forms: Forms, rows: Dim, depth: Dim, columns: D
     packing = 0 if is_packed else 2 * SIDE * _packing_cycles(right)
     on_tiles = (
         panels * (steps * (multiplying + packing) + _CALL_CYCLES * dims.ceil_div(rows, 2 * SIDE))
-        + rows * steps * _packing_cycles(left) * dims.ceil_div(panels, _PACKED_PANELS)
+        + rows * steps * _packing_cycles(left) * dims.ceil_div(panels, PACKED_PANELS)
         + _FIXED_CYCLES
     )
     vectors = rows * depth * dims.ceil_div(columns, SIDE)
@@ -88,7 +90,9 @@ def packed_tile(
         fewest = dims.substitute(rows, dict.fromkeys(dims.symbols_of(rows), 1))
         is_worth = estimate(cycles_saved(target, forms, fewest, depth, columns)) > 0
         forms = forms._replace(is_packed=is_worth)
-    if estimate(cycles_saved(target, forms, rows, depth, columns)) <= 0:
+    saved = cycles_saved(target, forms, rows, depth, columns)
+    sizes = {name: max(estimate(dims.symbol(name)), _LARGE) for name in dims.symbols_of(saved)}
+    if dims.evaluate(saved, sizes) <= 0:
         return None
     width = 2 * SIDE if target.vector_bytes == 64 else SIDE
     room = _PANEL_BYTES if target.has_amx else _PANEL_BYTES // 2

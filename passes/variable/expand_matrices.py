@@ -30,7 +30,12 @@ MAX_UNROLLED_PRODUCTS = 64
 """A product with more multiply-adds for each unit is a loop over arrays, to keep the code small."""
 
 Index = int | SSAValue
-_USES = (variable.MatrixFillOp, MatrixTransferOp, variable.MatrixExecuteOp)
+FRAGMENT_OPS = (
+    variable.MatrixOp,
+    variable.MatrixFillOp,
+    MatrixTransferOp,
+    variable.MatrixExecuteOp,
+)
 
 
 @dataclass
@@ -47,7 +52,7 @@ class _Fragment:
     """Holds the values if there are no cells."""
 
 
-class _Expander:
+class Expander:
     def __init__(self, entry: kernel.FuncOp, converged: bool) -> None:
         self.converged = converged
         self.size, self.subcube_dim = entry.cube_size, entry.subcube_dim
@@ -256,10 +261,10 @@ class ExpandMatricesPass(ModulePass):
         for entry in op.ops:
             if not isinstance(entry, kernel.FuncOp):
                 continue
-            ops = [op for op in entry.walk() if isinstance(op, (variable.MatrixOp, *_USES))]
+            ops = [op for op in entry.walk() if isinstance(op, FRAGMENT_OPS)]
             if not ops:
                 continue
-            expander = _Expander(entry, entry.cube_size == 1 or subcubes_converge(entry, ops))
+            expander = Expander(entry, entry.cube_size == 1 or subcubes_converge(entry, ops))
             for matrix_op in ops:
                 expander.expand(matrix_op)
             for matrix_op in reversed(ops):

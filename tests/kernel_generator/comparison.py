@@ -14,7 +14,8 @@ from cubelet.interpreter import interpret
 from cubelet.lowering import pipeline
 from cubelet.runtime.loading import load_module
 
-CPUS = [cpu for cpu in ("x86-64-v2", "x86-64-v3", "host") if find_target(cpu).runs_here]
+_CPUS = ("x86-64-v2", "x86-64-v3", "host", "emulated-amx")
+CPUS = [cpu for cpu in _CPUS if find_target(cpu).runs_here]
 
 
 def cpu_for(seed):

@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from xdsl.dialects.builtin import ModuleOp
 
+import cubelet as cb
 from cubelet.core import dtypes
 from cubelet.core.arrays import ArraySpec
 from cubelet.core.errors import KernelIndexError
+from cubelet.core.target import host_target
 from cubelet.dialects import kernel, variable
 from cubelet.dialects.attributes import keyword
 from cubelet.dialects.builder import Builder
@@ -89,3 +91,58 @@ def test_a_fragment_that_overhangs_its_array_raises(cube):
     a, b, c = (np.zeros(shape, np.float32) for shape in ((2, 4), (4, 7), (2, 8)))
     with pytest.raises(KernelIndexError, match="extent 7"):
         product[1](a, b, c)
+
+
+@pytest.mark.parametrize("cpu", ["emulated-amx", *["host"] * host_target().has_amx])
+@pytest.mark.parametrize(
+    ("sizes", "factor", "cube", "width", "layout"),
+    [
+        ((16, 16, 16), ml_dtypes.bfloat16, 32, 32, "row_major"),
+        ((32, 64, 48), np.float32, 64, 32, "row_major"),
+        ((48, 48, 32), np.float16, 48, 16, "col_major"),
+        ((64, 32, 48), np.int8, 80, 64, "row_major"),
+    ],
+)
+def test_large_fragments_multiply_on_tiles(cpu, sizes, factor, cube, width, layout):
+    (_, n, k), rows, rng = sizes, -(-cube // width) * sizes[0], np.random.default_rng(0)
+    total = np.int32 if factor is np.int8 else np.float32
+    a, b = (rng.uniform(-128, 128, shape).astype(factor) for shape in ((rows, 2 * k), (2 * k, n)))
+    if total is np.float32:  # Tiles would flush the first and find no sum for the second.
+        a[-1], a[-1, k], b[k, 1] = 0, 1e-39, np.inf
+    c = rng.integers(-4, 5, (rows, n)).astype(total) * (np.arange(rows) < rows - 1)[:, None]
+    with np.errstate(invalid="ignore"):
+        expected, scale = a.astype(float) @ b.astype(float) + c, abs(a.astype(float)).sum(1) * 128
+    stored = [np.ascontiguousarray(x.T) if layout == "col_major" else x for x in (a, b, c)]
+    product = load_module(product_kernel(sizes, factor, total, cube, width, layout), cpu=cpu)
+    assert "tile_product" in product.ir(stage="simd")
+    product[1](*stored)
+    got, is_finite = stored[2].T if layout == "col_major" else stored[2], np.isfinite(expected)
+    np.testing.assert_array_equal(got[~is_finite], expected[~is_finite])
+    bound = np.broadcast_to(scale[:, None] * 2.0**-22 * (total is np.float32), got.shape)
+    assert (abs(got[is_finite] - expected[is_finite]) <= bound[is_finite]).all()
+
+
+@pytest.mark.parametrize("cpu", ["emulated-amx", "emulated-vnni"])
+def test_tiles_serve_a_python_kernel_and_check_its_bounds(cpu):
+    @cb.kernel(cpu=cpu)
+    def multiply(a, b, c):
+        left, right = cb.Matrix("a", 16, 16, 32, a.dtype), cb.Matrix("b", 16, 16, 32, b.dtype)
+        first, total = [cb.Matrix("accumulator", 16, 16, 32, c.dtype) for _ in range(2)]
+        row, column = 16 * cb.CUBE_POS_Y, 16 * cb.CUBE_POS_X
+        left.fill(200)
+        right.fill(-3)
+        first.fill(7)
+        total.multiply_add(left, right, first)
+        for k in range(0, a.shape[1], 32):
+            left.load(a, row, k)
+            right.load(b, k, column)
+            total.multiply_add(left, right)
+        total.store(c, row, column)
+
+    a = np.random.default_rng(0).integers(0, 256, (32, 96), np.uint8)
+    b, c = a.reshape(96, 32).view(np.int8), np.zeros((32, 32), np.int32)
+    multiply[(2, 2), 32](a, b, c)
+    np.testing.assert_array_equal(c, a.astype(int) @ b.astype(int) + 7 - 32 * 600)
+    assert "tile_product" in multiply[(2, 2), 32].ir(a, b, c, stage="simd")
+    with pytest.raises(KernelIndexError, match="extent 95"):
+        multiply[(2, 2), 32](a, b[:95], c)

@@ -204,3 +204,39 @@ def test_tiles_need_the_consent_of_the_system(monkeypatch, is_granted):
 def test_an_unknown_precision_is_refused(normal):
     with pytest.raises(cb.Error, match="there is no precision 'tf32'"):
         cb.jit(np.matmul, precision="tf32")(normal(2, 2), normal(2, 2))
+
+
+@on_amx
+@pytest.mark.parametrize("channels", [16, 20])
+def test_a_convolution_packs_its_windows_from_the_image(program, normal, cpu, channels):
+    def convolve(b, x, filters):
+        window = {"strides": (1, 1), "dilations": (1, 1), "low": (1, 1), "high": (1, 1)}
+        return b.apply("conv", x, filters, **window)
+
+    x, filters = normal(2, channels, 9, 11), normal(70, channels, 3, 3)
+    made = program(convolve, x, weights=[filters], cpu=cpu).check()
+    assert plans(made) == [("bf16x3", "bf16x3", True)]
+    stored = [node for group in made.groups() for node in group.stored]
+    assert any(x.parameters.get("purpose") == "rows" for x in stored) == (channels == 20)
+    x[1, 3, 4, 5] = 1e-40
+    made.check(x)
+
+
+@on_bytes
+@pytest.mark.parametrize("b_zero", [0, np.arange(50)])
+def test_a_quantized_model_multiplies_bytes(cpu, b_zero):
+    onnx = pytest.importorskip("onnx")
+    from cubelet.onnx import Session
+
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(0, 256, (2, 40, 70), np.uint8), rng.integers(-128, 128, (70, 50), np.int8)
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 21]>
+        g (uint8[n, m, 70] a, uint8 a_zero) => (int32[n, m, 50] y) {
+            y = MatMulInteger(a, b, a_zero, b_zero)
+        }""")
+    for name, value in (("b", b), ("b_zero", np.asarray(b_zero, np.int8))):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(value, name))
+    session = Session(model, cpu=cpu)
+    (got,) = session.run(None, {"a": a, "a_zero": np.array(131, np.uint8)})
+    np.testing.assert_array_equal(got, (a.astype(int) - 131) @ (b.astype(int) - b_zero))
+    assert "tile_product" in session.ir(stage="kernel")

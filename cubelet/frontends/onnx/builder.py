@@ -24,6 +24,8 @@ _MOVES = ("view", "reshape", "iota")
 """They cost nothing at run time, so they stay even if their elements are known."""
 _MAX_FOLDED_BYTES = 1 << 20
 """A constant may grow by folding up to this size. Beyond it, quantized weights stay narrow."""
+_MAX_WIDENED_BYTES = 1 << 10
+"""A larger matrix of bytes stays one, since products of bytes are faster than those of i32."""
 
 
 class ModelBuilder(ssa.Builder):
@@ -88,6 +90,9 @@ class ModelBuilder(ssa.Builder):
             op.function == "reshape" and arrays[0].flags.c_contiguous
         )
         budget = max(_MAX_FOLDED_BYTES, sum(array.nbytes for array in held))
+        is_quantized = op.function == "cast" and (arrays[0].itemsize, dtype) == (1, I32)
+        if is_quantized and len(shape) > 1 and not dims.at_most(size, _MAX_WIDENED_BYTES):
+            return op.result
         if not (is_free or dims.at_most(size * dtype.size, budget)):
             return op.result
         try:

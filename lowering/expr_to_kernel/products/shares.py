@@ -10,6 +10,7 @@ from cubelet.core.target import Target
 from cubelet.lowering.expr_to_kernel.stages import Stages
 from cubelet.passes.expr.estimate import CUBE_COST
 from cubelet.passes.expr.grouping import MIN_CUBES, PRODUCT_ROWS
+from cubelet.passes.expr.tile_costs import PACKED_PANELS
 from cubelet.passes.expr.tiles import SPARSE_PANELS, tile_of
 
 _MAX_ROWS = 256
@@ -57,7 +58,10 @@ def share_product(plan: Stages, target: Target) -> tuple[Dim, Dim | None]:
         return rows, None
     is_one_block = dims.at_most(depth, tile.depth)
     least = _share(CUBE_COST, rows * depth * tile.columns)
-    if len(plan.stages) > 1 or not is_one_block:
+    if tile.forms:  # Packing a cube's rows takes as long as multiplying them by a panel.
+        least = dims.minimum(_share(count, _share(MIN_CUBES, blocks * batches)), PACKED_PANELS)
+        least = dims.maximum(least, _PANELS_TO_REUSE - 1)
+    elif len(plan.stages) > 1 or not is_one_block:
         least = dims.maximum(least, _PANELS_TO_REUSE)
     cubes = MIN_CUBES if together > 1 else _CUBES
     panels = dims.maximum(_share(count, _share(cubes, blocks * batches)), least)

@@ -19,10 +19,13 @@ from cubelet.core.tiles import SIDE
 from cubelet.dialects.locations import source_of
 from cubelet.dialects.types import ir_type
 from cubelet.lowering.expr_to_kernel.emitter import Buffer, Span
+from cubelet.lowering.expr_to_kernel.products.panels import Panels
+from cubelet.lowering.expr_to_kernel.products.rows import LeftRows
 from cubelet.lowering.expr_to_kernel.products.units import BLOCK, PANEL, MatrixUnit, Product, Take
 from cubelet.lowering.expr_to_kernel.products.vectors import VectorUnit
 from cubelet.lowering.expr_to_kernel.stages import COLUMN, ROW
-from cubelet.passes.expr.terms import Term, Terms, strides_of, walk
+from cubelet.passes.expr.factors import before_widening
+from cubelet.passes.expr.terms import Term, Terms
 from cubelet.passes.expr.tile_costs import cycles_saved
 from cubelet.passes.variable.tile_packing import (
     Exponents,
@@ -31,7 +34,7 @@ from cubelet.passes.variable.tile_packing import (
     suit_tiles,
 )
 
-_ROW, _STEP, _WORD, _START = map(dims.symbol, (ROW, "#step", "#word", "#start"))
+_ROW, _STEP, _WORD = map(dims.symbol, (ROW, "#step", "#word"))
 
 
 class TileUnit(MatrixUnit):
@@ -53,11 +56,12 @@ class TileUnit(MatrixUnit):
         self.rows = frame.reserve(U32, rows * steps * self.left.pieces * SIDE)
         self.panel = None if self.is_packed else frame.reserve(U32, steps * self.step_words)
         self.pays = self.emit.constant(True, BOOL)
+        plain = copy(product)
+        plain.left, plain.tile = before_widening(product.left), product.tile._replace(forms=None)
         if self.left.is_guarded:
-            plain = copy(product)
-            plain.tile = product.tile._replace(unit="vector", rows=8, forms=None)
             plain.right = self.unpacked_weight() if self.is_packed else product.right
             self.fallback = VectorUnit(plain)
+        self.source = self.fallback.left if self.left.is_guarded else LeftRows(plain)
         if self.left.is_guarded and not self.is_packed:
             saved = cycles_saved(frame.target, forms, frame.height, product.depth, product.columns)
             saved = self.emit.dim(frame.on_host("saved", saved))
@@ -88,30 +92,29 @@ class TileUnit(MatrixUnit):
 
     def pack_rows(self, packer: Packer, depths: Span) -> None:
         """Each of 16 lanes makes a word."""
-        emit, product, form = self.emit, self.product, self.left
+        emit, product, form, source = self.emit, self.product, self.left, self.source
 
-        def value(start: Dim) -> SSAValue:
-            cell = emit.cell(ir_type(product.dtype))
-            with emit.define(depths.name, depth := product.in_lanes(start)):
-                emit.either(
-                    self.is_inside(depth, depths),
-                    lambda: emit.set(cell, emit.term(product.left)),
-                    lambda: emit.set(cell, emit.constant(0, product.dtype)),
-                )
+        def value(row: Dim, depth: Dim) -> SSAValue:
+            emit.set(cell := emit.cell(ir_type(product.dtype)), emit.constant(0, product.dtype))
+            place = emit.dim(row + source.offset_of(depth))
+            across = emit.compute("mul", emit.lane(), emit.dim(source.stride))
+            with emit.when(self.is_inside(product.in_lanes(depth), depths)):
+                found = emit.read(source.array, emit.compute("add", place, across), flat=True)
+                emit.set(cell, emit.cast(found, product.dtype))
             return emit.get(cell)
 
-        row = self.band(depths) + (_ROW - self.frame.rows.start) % SIDE * SIDE
-        with (
-            emit.count(self.frame.rows),
-            emit.define(_START.text, emit.dim(row)),
-            emit.count(Span(_STEP.text, 0, self.steps_in(depths))),
-            emit.when(emit.compute("lt", emit.lane(), emit.constant(SIDE))),
-        ):
-            first = depths.start + _STEP * form.step
-            words = packer.words([value(first + n) for n in range(0, form.step, SIDE)])
-            for piece, word in enumerate(words):
-                place = _START + (_STEP * form.pieces + piece) * SIDE * SIDE
-                emit.write(word, self.rows.array, product.in_lanes(place), flat=True)
+        with emit.count(self.frame.rows):
+            row, number = source.start_of(_ROW), _ROW - self.frame.rows.start
+            start = emit.named("#words", self.band(depths) + number % SIDE * SIDE)
+            with (
+                emit.count(Span(_STEP.text, 0, self.steps_in(depths))),
+                emit.when(emit.compute("lt", emit.lane(), emit.constant(SIDE))),
+            ):
+                first = depths.start + _STEP * form.step
+                words = packer.words([value(row, first + n) for n in range(0, form.step, SIDE)])
+                for piece, word in enumerate(words):
+                    place = start + (_STEP * form.pieces + piece) * SIDE * SIDE
+                    emit.write(word, self.rows.array, product.in_lanes(place), flat=True)
 
     def pack_panel(self, packer: Packer, depths: Span, panel: Buffer) -> None:
         emit, product, form = self.emit, self.product, self.right
@@ -130,30 +133,31 @@ class TileUnit(MatrixUnit):
                 place = panel.base + _STEP * self.step_words + (piece * SIDE + _WORD) * self.width
                 emit.write(word, panel.array, product.in_lanes(place), flat=True)
 
-    def place_in(self, load: Term, panel: Dim, depth: Dim) -> Buffer:
-        """Where the block that begins at `depth` lies, in a right operand that is in panels."""
-        product, (array, base) = self.product, self.emit.buffers[load.data]
-        at = {COLUMN: panel * self.width, product.depth_axis: 0}
-        start = dims.substitute(load.places[0], at)
-        if not self.is_packed:
-            return Buffer(array, base + start + depth * self.width)
-        number = dims.floor_div(start, product.depth * self.width)
-        size = tiles.panel_words(self.right, -(-product.depth // self.right.step), self.width)
-        steps = dims.floor_div(depth, self.right.step)
-        return Buffer(array, base + number * size + SIDE + steps * self.step_words)
+    def in_weight(self, panel: Dim, depth: Dim) -> Dim:
+        """Where the step that has `depth` lies in a packed weight, whose panels count from 0."""
+        steps = -(-self.product.depth // self.right.step)
+        start = panel * tiles.panel_words(self.right, steps, self.width) + SIDE
+        return start + dims.floor_div(depth, self.right.step) * self.step_words
+
+    def weight_step(self, depth: Dim) -> Buffer:
+        """A step of PANEL. The load of a packed weight has the places of plain panels."""
+        product, load = self.product, self.product.right
+        start = dims.substitute(load.places[0], {COLUMN: PANEL * self.width, product.depth_axis: 0})
+        place = self.in_weight(dims.floor_div(start, product.depth * self.width), depth)
+        return Buffer(self.emit.buffers[load.data].array, place)
 
     def multiply(self, depths: Span, take: Take) -> None:
         emit, product = self.emit, self.product
         if self.panel is None:
-            panel = self.place_in(product.right, PANEL, depths.start)
+            panel, exponents = self.weight_step(depths.start), self.stored_exponents
         else:
             panel, packer = self.panel, Packer(emit, self.right)
             pack = partial(product.across_panel, partial(self.pack_panel, packer, depths, panel))
             emit.either(self.pays, pack, lambda: None)
+            exponents = packer.exponents
         if self.left.is_guarded:
-            right = self.stored_exponents() if self.panel is None else packer.exponents()
             emit.either(
-                emit.compute("and", self.pays, suit_tiles(emit, self.exponents, right)),
+                emit.compute("and", self.pays, suit_tiles(emit, self.exponents, exponents())),
                 partial(self.multiply_bands, depths, panel),
                 partial(self.fallback.multiply, depths, self.gather),
             )
@@ -163,7 +167,7 @@ class TileUnit(MatrixUnit):
         emit.either(is_last, partial(take, self.frame.rows, self.sums), lambda: None)
 
     def stored_exponents(self) -> Exponents:
-        emit, (array, start) = self.emit, self.place_in(self.product.right, PANEL, 0)
+        emit, (array, start) = self.emit, self.weight_step(0)
         words = (emit.read(array, emit.dim(start - SIDE + n), flat=True) for n in (0, 1))
         return Exponents(*(emit.compute("bitcast", word, to=U32) for word in words))
 
@@ -195,17 +199,14 @@ class TileUnit(MatrixUnit):
         return self.emit.compute("gt", self.emit.dim(depths.start), self.emit.constant(0))
 
     def ahead(self, depths: Span) -> Buffer | None:
-        """ROW's share of the block of a panel that is next, if the right operand is in panels."""
-        product, panels = self.product, self.product.panels
-        loads = (term for term in walk([product.right]) if term.kind == "load" and not term.needs)
-        load = next((x for x in loads if strides_of(x, depths.name)[0] == self.width), None)
-        if load is None:
+        """The band's share of the block of a panel that is next, if that is worth asking for."""
+        if (following := Panels(self.product, 0).following()) is None:
             return None
-        wraps = dims.maximum(PANEL + 2 - panels.stop, 0)
-        panel = PANEL + 1 - wraps * (panels.stop - panels.start)
-        array, start = self.place_in(load, panel, depths.start + wraps * product.block)
-        quarter = self.step_words // load.dtype.size
-        size = self.step_words if self.is_packed else self.right.step * self.width
+        ((array, start),), size = following.starts, self.right.step * self.width
+        if self.is_packed:
+            line, depth = dims.floor_div(start, self.width), self.product.depth
+            start, size = self.in_weight(dims.floor_div(line, depth), line % depth), self.step_words
+        quarter = self.step_words // following.size
         share = dims.floor_div(_ROW - self.frame.rows.start, 2 * SIDE)
         share = dims.minimum(share, (size - 1) // quarter)
         return Buffer(array, start + share * quarter * self.steps_in(depths))
@@ -230,8 +231,7 @@ class TileUnit(MatrixUnit):
             made = (terms.make("constant", U32, x) if isinstance(x, bytes) else x for x in numbers)
             return terms.make("compute", dtype, function, tuple(made))
 
-        place = self.place_in(load, PANEL, depth).base - self.emit.buffers[load.data].base
-        place += depth % SIDE * self.width
+        place = self.weight_step(depth).base + depth % SIDE * self.width
         place += dims.symbol(COLUMN) - PANEL * self.width
         half = dims.floor_div(depth, SIDE) % 2
         shift = apply("cast", U32, terms.make("position", I64, places=(16 - 16 * half,)))

@@ -12,7 +12,7 @@ from cubelet.frontends.onnx import narrow
 from cubelet.frontends.onnx.operators.windows import conv
 from cubelet.frontends.onnx.reading import dtype_for
 from cubelet.frontends.onnx.registry import choose, operator
-from cubelet.frontends.onnx.tensor import Tensor, arange, concat
+from cubelet.frontends.onnx.tensor import Tensor, arange, concat, constant, scalar
 
 
 def _spread(parameter: Tensor, x: Tensor, axis: int, block_size: int = 0) -> Tensor:
@@ -64,7 +64,7 @@ def dequantize(
     output_dtype: int = 0,
 ) -> Tensor:
     steps = x.cast(F32)
-    if zero is not None and (zero.constant is None or zero.constant.any()):
+    if zero is not None and not _is_zero(zero):
         steps -= _spread(zero.cast(F32), x, axis, block_size)
     y = steps * _spread(scale.cast(F32), x, axis, block_size)
     return y.cast(dtype_for(output_dtype) if output_dtype else scale.dtype)
@@ -83,7 +83,31 @@ def _for_matrices(parameter: Tensor, x: Tensor, axis: int) -> Tensor:
 def matmul_integer(
     a: Tensor, b: Tensor, a_zero: Tensor | None = None, b_zero: Tensor | None = None
 ) -> Tensor:
-    return _centred(a, a_zero, -2) @ _centred(b, b_zero, -1)
+    """Zero points are taken off the sums, so that the factors stay bytes for AMX and VNNI."""
+    if a.dtype.is_float or b.dtype.is_float or min(a.rank, b.rank) < 2:
+        return _centred(a, a_zero, -2) @ _centred(b, b_zero, -1)
+    sums = a.cast(I32) @ b.cast(I32)
+    if b_zero is not None and not _is_zero(b_zero):
+        sums -= _totals(a, -1) * _for_matrices(b_zero.cast(I32), b, -1)
+        if a_zero is not None:
+            sums += (
+                _for_matrices(a_zero.cast(I32), a, -2)
+                * _for_matrices(b_zero.cast(I32), b, -1)
+                * scalar(a.b, a.shape[-1], I32)
+            )
+    if a_zero is not None and not _is_zero(a_zero):
+        sums -= _for_matrices(a_zero.cast(I32), a, -2) * _totals(b, -2)
+    return sums
+
+
+def _is_zero(x: Tensor) -> bool:
+    return x.constant is not None and not x.constant.any()
+
+
+def _totals(x: Tensor, axis: int) -> Tensor:
+    if x.constant is not None:
+        return constant(x.b, x.constant.sum(axis, np.int32, keepdims=True))
+    return x.cast(I32).reduce("add", [axis], keepdims=True)
 
 
 @operator("ConvInteger")

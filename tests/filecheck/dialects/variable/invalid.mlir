@@ -443,3 +443,43 @@ kernel.func @k(%v: f32) cube_dim [4] {
   %sum = variable.subcube_reduce add %v : f32 -> f64
   kernel.return
 }
+
+// -----
+
+!F = !variable.array<?xf32, output>
+!W = !variable.array<256xui32, input>
+func.func @f(%c: !F, %w: !W, %i: i64, %adds: i1) {
+  // expected-error @below {{m and n must be 16 or 32}}
+  variable.tile_product 8 by 32 %c[%i] adds %adds, rounded %w[%i], rounded %w[%i] steps %i ahead %w[%i] : !F, !W, !W, !W
+  func.return
+}
+
+// -----
+
+!F = !variable.array<?xf32, output>
+!W = !variable.array<256xui32, input>
+func.func @f(%c: !F, %w: !W, %i: i64, %adds: i1) {
+  // expected-error @below {{cannot multiply i8 by rounded to give f32}}
+  variable.tile_product 16 by 16 %c[%i] adds %adds, i8 %w[%i], rounded %w[%i] steps %i ahead %w[%i] : !F, !W, !W, !W
+  func.return
+}
+
+// -----
+
+!F = !variable.array<?xf32, output>
+!W = !variable.array<256xui32, input>
+func.func @f(%c: !F, %w: !W, %i: i64, %adds: i1) {
+  // expected-error @below {{unknown form 'f16'}}
+  variable.tile_product 16 by 16 %c[%i] adds %adds, f16 %w[%i], f16 %w[%i] steps %i ahead %w[%i] : !F, !W, !W, !W
+  func.return
+}
+
+// -----
+
+!F = !variable.array<?xf32, output>
+!W = !variable.array<256xui32, local>
+func.func @f(%c: !F, %w: !W, %i: i64, %adds: i1) {
+  // expected-error @below {{a subcube's tiles cannot lie in one unit's array}}
+  variable.tile_product 16 by 16 %c[%i] adds %adds, rounded %w[%i], rounded %w[%i] steps %i ahead %w[%i] : !F, !W, !W, !W
+  func.return
+}
