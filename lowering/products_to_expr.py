@@ -12,14 +12,17 @@ from cubelet.dialects import ssa
 from cubelet.dialects.expr import NodeBuilder, NodeOp, node_of
 from cubelet.dialects.ssa import Index, spec_of, views
 from cubelet.dialects.ssa.primitives import window_count
+from cubelet.dialects.ssa.types import along
 from cubelet.lowering.matvec_to_expr import multiply_vector
 from cubelet.passes.expr.estimate import VIEWS, Estimator
-from cubelet.passes.expr.grouping import CACHED_OPERAND
+from cubelet.passes.expr.grouping import MIN_CUBES, shares_columns
 from cubelet.passes.expr.tile_costs import narrowest, packed_tile
 from cubelet.passes.expr.tiles import (
     CHUNK,
+    SHORT_SIDE,
     SPARSE_PANELS,
     Tile,
+    is_large,
     record_tile,
     sparse_tile,
     vector_tile,
@@ -28,7 +31,11 @@ from cubelet.passes.expr.tiles import (
 
 _MANY_ROWS = 256
 """Cubes would pack the right operand of a product with more rows several times over."""
+_FEW_ROWS = 160
 _FEW_CHANNELS = 8
+_PART_DEPTH, _MAX_PARTS = 256, 32
+_MAX_PARTIAL_SUMS = 1 << 20
+"""It holds for any extents, so that a plan for a small result does no harm to a large one."""
 
 
 def working_dtype(x: SSAValue) -> DType:
@@ -76,6 +83,12 @@ class ProductBuilder(NodeBuilder):
         rows = dims.product((*batch[own:], m))
         if rows == 1 or n == 1:
             return multiply_vector(self, a, b, dtype, self.estimate)
+        if not batch and not is_weight(narrowest(self, b)):
+            if self.is_better_turned(a, b):
+                turned = self.product(*(views.permute(self, x, (1, 0)) for x in (b, a)))
+                return views.permute(self, turned, (1, 0))
+            if self.is_deep(m, k, n):
+                return self.product_in_parts(a, b)
         b = narrow if is_weight(narrow := narrowest(self, b)) else b
         tile = self.choose_tile(a, b, rows)
         a = self.apply(
@@ -85,6 +98,40 @@ class ProductBuilder(NodeBuilder):
         result = self.apply("matmul", a, b)
         record_tile(cast(NodeOp, result.owner), tile)
         return self.reshape(result, shape)
+
+    def is_better_turned(self, a: SSAValue, b: SSAValue) -> bool:
+        """Whether b lies by columns, and is so large that turning a and the result costs less."""
+        node, rows = node_of(narrowest(self, b)), self.estimate(self.shape(a)[0])
+        at = node.parameters["at"] if node and node.operation == "view" else None
+        depth, columns = map(self.estimate, self.shape(b))
+        is_few = rows <= _FEW_ROWS and 4 * rows <= min(depth, columns)
+        return is_few and bool(at) and at[-1].steps == (1, 0)
+
+    def is_deep(self, rows: dims.Dim, depth: dims.Dim, columns: dims.Dim) -> bool:
+        """Whether the result has too few parts for the cores, but the depth has enough."""
+        parts = (dims.ceil_div(extent, SHORT_SIDE) for extent in (rows, columns))
+        is_long = self.estimate(depth) >= MIN_CUBES * _PART_DEPTH
+        return is_long and self.estimate(dims.product(parts)) <= 2
+
+    def product_in_parts(self, a: SSAValue, b: SSAValue) -> SSAValue:
+        """The sum of a batch of products over equal parts of the depth, and of the terms left."""
+        (m, k), n, dtype = self.shape(a), self.shape(b)[1], working_dtype(a)
+        room = dims.floor_div(_MAX_PARTIAL_SUMS, dims.maximum(m * n, 1))
+        parts = dims.minimum(dims.minimum(dims.floor_div(k, _PART_DEPTH), _MAX_PARTS), room)
+        parts = dims.maximum(parts, 1)
+        run = dims.floor_div(k, parts)
+        left = self.view(a, [along(1, 3), Index(0, (run, 0, 1))], (parts, m, run))
+        right = self.view(b, [Index(0, (run, 1, 0)), along(2, 3)], (parts, run, n))
+        total = self.reduce("add", self.product(left, right), [0])
+        if (rest := k - parts * run) == 0:
+            return total
+        depth, space = along(0, 3, parts * run), (rest, m, n)
+        factors = (
+            self.view(a, [along(1, 3), depth], space),
+            self.view(b, [depth, along(2, 3)], space),
+        )
+        terms = self.compute("mul", *(self.cast(x, dtype) for x in factors))
+        return self.compute("add", total, self.reduce("add", terms, [0]))
 
     def choose_tile(self, a: SSAValue, b: SSAValue, rows: dims.Dim) -> Tile:
         target, dtype, factors = (
@@ -99,7 +146,6 @@ class ProductBuilder(NodeBuilder):
 
     def tile_in_registers(self, a: SSAValue, b: SSAValue) -> Tile:
         target, dtype, (depth, columns) = self.target, working_dtype(a), self.shape(b)[-2:]
-        size = self.estimate(depth * columns) * dtype.size
 
         def is_filled(tile: Tile, panels: int = 1) -> bool:
             return -self.estimate(columns) % (panels * tile.columns) <= self.estimate(columns) // 8
@@ -108,7 +154,8 @@ class ProductBuilder(NodeBuilder):
         if is_sparse and (tile := sparse_tile(target, dtype)) and is_filled(tile, SPARSE_PANELS):
             return tile
         # The products of one kernel have one width, and so large an operand is always alone.
-        if size > CACHED_OPERAND and is_filled(tile := vector_tile(target, dtype, widest(target))):
+        is_alone = is_large(self.estimate(depth), self.estimate(columns), dtype)
+        if is_alone and is_filled(tile := vector_tile(target, dtype, widest(target))):
             return tile
         tile = vector_tile(target, dtype, 1)
         is_narrow = self.estimate(columns) <= tile.columns and not _follows_product(a)
@@ -130,11 +177,12 @@ class ProductBuilder(NodeBuilder):
 
     def right_operand(self, b: SSAValue, dtype: DType, rows: dims.Dim, tile: Tile) -> SSAValue:
         """b, read from panels as wide as a tile if it pays to store those."""
-        if not is_weight(b):
-            b = self.cast(b, dtype)
-            if self.estimate(rows) <= _MANY_ROWS:
-                return b
         *batch, k, n = self.shape(b)
+        if not is_weight(b):
+            b, sizes = self.cast(b, dtype), map(self.estimate, (dims.product(batch), rows, k, n))
+            takes_all_rows = tile.unit == "vector" and shares_columns(*sizes, dtype)
+            if takes_all_rows or self.estimate(rows) <= _MANY_ROWS:
+                return b
         width, rank = tile.columns, len(batch) + 2
         count = dims.ceil_div(n, width)
         b = views.pad(self, b, (0,) * rank, (*[0] * (rank - 1), count * width - n))

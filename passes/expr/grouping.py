@@ -1,12 +1,13 @@
 """Gathers loop nests into groups that a cube can work through a few rows at a time."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from xdsl.ir import SSAValue
 
-from cubelet.core import dims
 from cubelet.core.dims import Dim
+from cubelet.core.dtypes import DType
 from cubelet.dialects import ssa
 from cubelet.dialects.expr import NodeOp, node_of
 from cubelet.dialects.ssa import spec_of
@@ -21,15 +22,19 @@ from cubelet.passes.expr.layouts import Layouts, constant_behind
 from cubelet.passes.expr.nests import Nest
 from cubelet.passes.expr.rows import possible_rows, rows_reading
 from cubelet.passes.expr.storage import choose_stored
+from cubelet.passes.expr.tiles import SHORT_SIDE, is_large
 
 MIN_CUBES = 8
 """Fusion may not leave a large group with fewer cubes."""
 PRODUCT_ROWS = 48
 """The fewest rows for which a cube should go through the right operand of a product."""
-CACHED_OPERAND = 1 << 18
-"""The bytes of a right operand that stay in a core's cache beside the rows."""
 _MAX_NESTS = 12
 _MAX_TERMS = 320
+
+
+def shares_columns(batches: int, rows: int, depth: int, columns: int, dtype: DType) -> bool:
+    """Whether the cubes of a product should take only some columns each."""
+    return is_large(depth, columns, dtype) or batches * -(-rows // PRODUCT_ROWS) < MIN_CUBES
 
 
 @dataclass(eq=False)
@@ -136,9 +141,14 @@ class Grouper:
 
     def is_wide(self, nest: Nest) -> bool:
         *batch, rows, columns = (self.estimate(axis.extent) for axis in nest.kept)
-        operand = self.estimate(nest.folded[0].extent) * columns * nest.node.spec.dtype.size
-        cubes = self.estimate(dims.product(batch)) * -(-rows // PRODUCT_ROWS)
-        return operand > CACHED_OPERAND or cubes < MIN_CUBES
+        depth = self.estimate(nest.folded[0].extent)
+        return shares_columns(math.prod(batch), rows, depth, columns, nest.node.spec.dtype)
+
+    def is_worth_repeating(self, pack: Nest, product: Nest) -> bool:
+        """Whether each share of the columns should compute the rows that it needs."""
+        read = sum(self.estimate(spec_of(x).size) for x in self.sources[pack.node])
+        is_narrow = self.estimate(product.kept[-1].extent) <= SHORT_SIDE
+        return is_narrow or self.estimate(pack.node.spec.size) > 2 * read
 
     def try_to_join(self, own: Group, nest: Nest, group: Group) -> str | None:
         """Move the nests of `group` into `own`, or say why that cannot be."""
@@ -178,6 +188,8 @@ class Grouper:
             is_prologue = len(group.nests) == 1 and first.operation == "pack"
             if not (is_prologue and nest.kind == "matmul" and first.result is nest.node.inputs[0]):
                 return "its reader is a product, or follows one, whose columns cubes share"
+            if not self.is_worth_repeating(group.nests[0], nest):
+                return "it is packed once for all columns of a product"
         if group.is_wide:
             inside = [load for load in nest.loads if self.group_of.get(load.data) is group]
             is_epilogue = nest.kind == "map" and all(map(nest.reads_in_step, inside))

@@ -11,6 +11,7 @@ from cubelet.passes.expr.factors import before_widening, crowds_cache, find_runs
 from cubelet.passes.expr.nests import Nest, NestBuilder, layout_of, stored_strides
 from cubelet.passes.expr.positions import Axis, strides_in_order
 from cubelet.passes.expr.terms import stride_of, strides_of
+from cubelet.passes.expr.tiles import SHORT_SIDE
 
 _SMALL_OPERAND = 1 << 14
 """A factor with no more elements stays in the cache, whichever way it is read."""
@@ -75,12 +76,13 @@ class Layouts:
     def is_needless(self, nest: Nest) -> bool:
         """Whether the readers of a pack do well enough with its operand where that lies."""
         node, purpose, (load,) = nest.node, nest.node.parameters["purpose"], nest.values
-        readers = (use.operation for use in node.result.uses)
-        units = {op.metadata.get("unit", "vector") for op in readers if isinstance(op, NodeOp)}
+        products = [op for use in node.result.uses if isinstance(op := use.operation, NodeOp)]
+        units = {op.metadata.get("unit", "vector") for op in products}
         load = before_widening(load) if units == {"tiles"} else load
         if purpose not in ("rows", "image") or load.kind != "load" or not nest.kept:
             return False
-        if layout_of(load.data) != "dense" or load.needs:
+        # A tensor of rank 0 comes by value, and so lies nowhere.
+        if layout_of(load.data) != "dense" or load.needs or not spec_of(load.data).shape:
             return False
         is_small = self.estimate(spec_of(load.data).size) <= _SMALL_OPERAND
         if purpose == "image":
@@ -96,7 +98,9 @@ class Layouts:
             return False
         # Read by columns, a tile takes a line for each step, and those must not share one set.
         is_spread = not crowds_cache(self.estimate(runs.stride) * load.dtype.size)
-        return runs.stride == 1 or is_small or (stride_of(runs.start, row) == 1 and is_spread)
+        is_narrow = all(self.estimate(op.spec.shape[-1]) <= SHORT_SIDE for op in products)
+        by_columns = stride_of(runs.start, row) == 1 and is_spread and is_narrow
+        return runs.stride == 1 or is_small or by_columns
 
     def better_order(self, nest: Nest) -> tuple[int, ...] | None:
         """The order in which the nest would read its largest operand straight through."""

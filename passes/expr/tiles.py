@@ -10,6 +10,9 @@ from cubelet.dialects.expr import NodeOp
 
 SET_BYTES = 1024
 """Lines that lie multiples of this apart crowd into a few sets of a cache."""
+SHORT_SIDE = 128
+_CACHED_OPERAND = 1 << 18
+"""The bytes of a right operand that stay in a core's cache beside the rows."""
 CHUNK = 64
 """The elements of a row that the sparse unit tests for zeros at a time."""
 SPARSE_PANELS = 4
@@ -55,6 +58,14 @@ def sparse_tile(target: Target, dtype: DType) -> Tile | None:
     """Skipping zeros needs as many loads as multiply-adds, and a chunk of panels in the cache."""
     suits = dtype.is_float and target.has_fma and target.vector_bytes == 32
     return vector_tile(target, dtype)._replace(unit="sparse") if suits else None
+
+
+def is_large(depth: int, columns: int, dtype: DType) -> bool:
+    """Whether a right operand outweighs the rows, so that cubes had better share it out.
+
+    One with a short side does not: its product makes or takes far longer rows than it has bytes.
+    """
+    return depth * columns * dtype.size > _CACHED_OPERAND and min(depth, columns) > SHORT_SIDE
 
 
 def rows_in_registers(target: Target, dtype: DType, columns: int) -> int:

@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from cubelet.core.target import find_target
+from cubelet.core.target import Target, find_target
 from cubelet.dialects import simd
 from cubelet.dialects.attributes import integer
 from cubelet.dialects.types import find_item
@@ -25,6 +25,13 @@ def _size(op: Operation, register_bytes: int) -> int:
     item = find_item((op.results or op.operands)[-1].type) if op.results or op.operands else None
     registers = max(item.dtype.size * (item.width or 1) // register_bytes, 1) if item else 1
     return registers * (op.function.cost if isinstance(op, simd.ComputeOp) else 1)
+
+
+def _fills_registers(loop: Loop, ops: list[Operation], target: Target) -> bool:
+    """Whether the carried vectors and the broadcasts of two rounds do, so that LLVM would spill."""
+    items = (item for value in loop.initial if (item := find_item(value.type)) and item.width)
+    carried = sum(item.dtype.size * (item.width or 1) // target.vector_bytes for item in items)
+    return carried + 2 * sum(isinstance(op, simd.SplatOp) for op in ops) >= target.vector_registers
 
 
 def _rounds(loop: Loop) -> int | None:
@@ -53,7 +60,8 @@ class PlanUnrollingPass(ModulePass):
     cpu: str = ""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        register_bytes = find_target(self.cpu).vector_bytes
+        target = find_target(self.cpu)
+        register_bytes = target.vector_bytes
         for inner in nested_ops(op):
             if not isinstance(inner, scf.WhileOp) or "unroll" in inner.attributes:
                 continue
@@ -61,5 +69,5 @@ class PlanUnrollingPass(ModulePass):
             if (rounds := _rounds(loop)) and not any(part.regions for part in ops):
                 most = UNROLLED_SIZE // max(sum(_size(part, register_bytes) for part in ops), 1)
                 counts = [n for n in range(2, min(most, MAX_COPIES) + 1) if rounds % n == 0]
-                if counts:
+                if counts and not _fills_registers(loop, ops, target):
                     inner.attributes["unroll"] = integer(counts[-1])

@@ -1,11 +1,21 @@
 """Products and convolutions, against the interpreter's sums in f64."""
 
+import re
+
 import ml_dtypes
 import numpy as np
 import pytest
 
+import cubelet as cb
+from cubelet.core import dims
 from cubelet.core.dtypes import F32, I32
 from cubelet.dialects.ssa import views
+from cubelet.runtime.compiler import stage_text
+from cubelet.runtime.settings import Settings
+
+
+def products_of(f):
+    return [node for group in f.groups() for node in group.stored if node.operation == "matmul"]
 
 
 def linear(b, x, bias, w):
@@ -93,3 +103,63 @@ def test_layers_of_convolutions_keep_their_channels_last(program, normal):
     first, second = (group.yielded[0] for group in layers)
     assert (first.operation, first.metadata["order"]) == ("max", (0, 2, 3, 1))
     assert (second.operation, second.metadata["order"]) == ("add", (0, 2, 3, 1))
+
+
+def test_a_left_operand_that_is_one_number(program, normal):
+    program(lambda b, x, y: b.matmul(b.broadcast_to(x, (5, 7)), y), normal(), normal(7, 9)).check()
+
+
+def test_few_rows_leave_a_transposed_operand_where_it_lies(program, normal):
+    def body(b, x, w):
+        return b.matmul(x, views.permute(b, w, (1, 0)))
+
+    f = program(body, (normal(5, 300), ("m", "k")), (normal(200, 300), ("n", "k"))).check()
+    f.check(normal(70, 3), normal(2, 3))
+    assert [node.spec.shape for node in products_of(f)] == [(dims.symbol("n"), dims.symbol("m"))]
+
+
+def test_a_deep_product_with_a_small_result_is_summed_in_parts(program, normal):
+    def body(b, x):
+        return b.matmul(views.permute(b, x, (1, 0)), x)
+
+    f = program(body, (normal(5003, 13), ("k", "n"))).check()
+    for shape in [(0, 4), (255, 1), (600, 1030), (9, 0)]:
+        f.check(normal(*shape))
+    assert [node.spec.rank for node in products_of(f)] == [3]
+
+
+def test_attention_keeps_its_scores_in_the_cube_at_any_length(program, normal):
+    def body(b, q, k, v):
+        e = b.compute("exp", b.matmul(q, views.move_axis(b, k, 1, 2)))
+        return b.matmul(b.compute("div", e, b.reduce("add", e, [2], keepdims=True)), v)
+
+    f = program(body, *[np.empty((2, 4096, 64), np.float32)] * 3)
+    assert all(np.prod(shape) <= 2 * 4096 * 64 for shape in f.temporaries())
+
+
+def test_the_bits_do_not_depend_on_the_threads(program, normal):
+    f = program(lambda b, x, y: b.matmul(x, y), normal(700, 500), normal(500, 300)).check()
+    results, threads = [], cb.get_threads()
+    try:
+        for count in (1, 3):
+            cb.set_threads(count)
+            results.append(f())
+    finally:
+        cb.set_threads(threads)
+    np.testing.assert_array_equal(*results)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "columns", "sums"),
+    [("x86-64-v3", 8, 8), ("x86-64-v4", 64, 16), ("x86-64-v4", 512, 24), ("neoverse-n1", 512, 24)],
+)
+def test_a_tile_stays_in_registers(program, normal, cpu, columns, sums):
+    f = program(
+        lambda b, x, w: b.matmul(x, w),
+        (normal(99, 256), ("m", 256)),
+        weights=[normal(256, columns)],
+    )
+    blocks = re.split(r"\n\.LBB\w+:", stage_text(f.module, "asm", Settings(cpu)))
+    loops = [re.split(r"\n\s+(?:j|b\.)", x)[0] for x in blocks if re.search("fmadd|fmla", x)]
+    assert sums in [len(re.findall("fmadd|fmla", loop)) for loop in loops]
+    assert not any(re.search(r"%rsp|\bsp\b", loop) for loop in loops)

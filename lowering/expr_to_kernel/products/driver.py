@@ -10,10 +10,11 @@ from functools import partial
 from cubelet.core import dims
 from cubelet.lowering.expr_to_kernel.emitter import Buffer, Span
 from cubelet.lowering.expr_to_kernel.frame import Frame
+from cubelet.lowering.expr_to_kernel.products.panels import packs_in_cube
 from cubelet.lowering.expr_to_kernel.products.sparse import SparseUnit
 from cubelet.lowering.expr_to_kernel.products.tiles import TileUnit
 from cubelet.lowering.expr_to_kernel.products.units import BLOCK, PANEL, MatrixUnit, Product
-from cubelet.lowering.expr_to_kernel.products.vectors import VectorUnit
+from cubelet.lowering.expr_to_kernel.products.vectors import TallUnit, VectorUnit
 from cubelet.lowering.expr_to_kernel.stages import ROW, STRIP, Stage
 
 UNITS: dict[str, type[MatrixUnit]] = {"vector": VectorUnit, "sparse": SparseUnit, "tiles": TileUnit}
@@ -25,7 +26,8 @@ class _Driver:
     def __init__(self, product: Product) -> None:
         self.product, self.frame, self.emit = product, product.frame, product.emit
         self.width = product.tile.columns
-        self.unit = UNITS[product.tile.unit](product)
+        is_tall = self.frame.panels and packs_in_cube(product.stage, product.tile)
+        self.unit = (TallUnit if is_tall else UNITS[product.tile.unit])(product)
         self.totals: Buffer | None = None
         """Where the total of ROW begins in this panel, if there are several blocks."""
         if not (product.is_one_block or self.unit.keeps_totals):
@@ -44,9 +46,7 @@ class _Driver:
             depths = Span(depths.name, BLOCK, stop if is_even else dims.minimum(stop, depths.stop))
             blocks = blocks._replace(stop=dims.maximum(product.depth, 1))
         with emit.count(blocks, product.block):
-            self.unit.begin_block(depths)
-            with emit.count(product.panels):
-                self.unit.multiply(depths, self.take)
+            self.unit.multiply_block(depths, self.take)
 
     def take(self, rows: Span, sums: Buffer) -> None:
         emit, product = self.emit, self.product

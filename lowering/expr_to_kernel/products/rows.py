@@ -44,6 +44,17 @@ class LeftRows:
         array, base = self.table
         return emit.named("#left", emit.read(array, emit.dim(base + row), flat=True))
 
+    def starts_of(self, rows: Span, count: int, certain: int) -> list[Dim]:
+        """Of `count` rows, of which those past the first `certain` may have to repeat the last.
+
+        Rows a fixed distance apart share a register. LLVM would add up another distance anew in
+        each step, so the others are all clamped, which hides it.
+        """
+        first, gap = self.start_of(rows.start), stride_of(self.start, ROW)
+        near = [first + n * gap for n in range(certain)] if isinstance(gap, int) else [first]
+        others = (dims.minimum(rows.start + n, rows.stop - 1) for n in range(len(near), count))
+        return [*near, *map(self.start_of, others)]
+
     def offset_of(self, depth: Dim) -> Dim:
         offset = dims.substitute(self.offset, {self.product.depth_axis: depth})
         return self.emit.named("#offset", offset)

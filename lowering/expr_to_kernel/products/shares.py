@@ -7,6 +7,7 @@ from cubelet.core import dims
 from cubelet.core.caches import second_level_bytes
 from cubelet.core.dims import Dim
 from cubelet.core.target import Target
+from cubelet.lowering.expr_to_kernel.products.panels import packs_in_cube
 from cubelet.lowering.expr_to_kernel.stages import Stages
 from cubelet.passes.expr.estimate import CUBE_COST
 from cubelet.passes.expr.grouping import MIN_CUBES, PRODUCT_ROWS
@@ -14,6 +15,8 @@ from cubelet.passes.expr.tile_costs import PACKED_PANELS
 from cubelet.passes.expr.tiles import SPARSE_PANELS, tile_of
 
 _MAX_ROWS = 256
+_TALL_ROWS = 512
+"""Of a cube that packs its panels itself, and reads each row only once for all of them."""
 _MAX_PANELS = 16
 """Of a cube that keeps totals for each."""
 _CUBES = 32
@@ -40,30 +43,36 @@ def share_product(plan: Stages, target: Target) -> tuple[Dim, Dim | None]:
     height, batches = dims.maximum(plan.height, 1), plan.batches or 1
     last = next(stage for stage in reversed(plan.stages) if stage.kind == "matmul")
     tile, depth = tile_of(last.node, target), last.folded[0].extent
-    kept = [dims.exact_div(node.memory, plan.rows) or 0 for node in plan.scratch]
-    block_bytes = dims.minimum(depth, tile.depth) * last.node.spec.dtype.size
-    row_bytes = dims.maximum(dims.maximum(sum(dict.fromkeys(kept), 0), block_bytes), 1)
-    most = dims.floor_div(second_level_bytes(target) * 6 // 16, row_bytes)
-    blocks = _share(height, dims.minimum(dims.maximum(most, PRODUCT_ROWS + tile.rows), _MAX_ROWS))
-    together = SPARSE_PANELS if tile.unit == "sparse" else 1
     count = dims.maximum(dims.ceil_div(last.inner[0].extent, tile.columns), 1)
-    shares_columns = _can_share_columns(plan)
-    # Rows make up for the cubes that batches and columns do not give.
-    others = batches * (_share(count, _PANELS_TO_REUSE) if shares_columns else 1)
-    fewest = max(PRODUCT_ROWS, 4 * tile.rows)
-    wanted = dims.minimum(_share(MIN_CUBES, others), dims.floor_div(height, fewest))
-    blocks = dims.maximum(blocks, wanted)
-    rows = _share(height, blocks, tile.rows)
-    if not shares_columns:
-        return rows, None
-    is_one_block = dims.at_most(depth, tile.depth)
-    least = _share(CUBE_COST, rows * depth * tile.columns)
+    # The block that a cube comes back to takes three eighths of the cache.
+    room = second_level_bytes(target) * 3 // 8
+    block_bytes = dims.maximum(dims.minimum(depth, tile.depth), 1) * last.node.spec.dtype.size
+    kept = [dims.exact_div(node.memory, plan.rows) or 0 for node in plan.scratch]
+    most = dims.floor_div(room, dims.maximum(sum(dict.fromkeys(kept), 0), block_bytes))
+    most = dims.minimum(dims.maximum(most, PRODUCT_ROWS + tile.rows), _MAX_ROWS)
+
+    def rows_for(most: Dim, other_cubes: Dim) -> Dim:
+        """Rows make up for the cubes that batches and columns do not give."""
+        fewest = max(PRODUCT_ROWS, 4 * tile.rows)
+        wanted = dims.minimum(_share(MIN_CUBES, other_cubes), dims.floor_div(height, fewest))
+        return _share(height, dims.maximum(_share(height, most), wanted), tile.rows)
+
+    if not _can_share_columns(plan):
+        return rows_for(most, batches), None
+    if packs_in_cube(last, tile):
+        wanted = dims.maximum(_share(count, _share(MIN_CUBES, batches)), _PANELS_TO_REUSE)
+        fitting = max(room // (tile.depth * tile.columns * last.node.spec.dtype.size), 2)
+        shares = _share(count, dims.minimum(wanted, min(fitting, _MAX_PANELS)))
+        return rows_for(most if kept else _TALL_ROWS, batches * shares), _share(count, shares)
+    rows = rows_for(most, batches * _share(count, _PANELS_TO_REUSE))
+    is_one_block, is_sparse = dims.at_most(depth, tile.depth), tile.unit == "sparse"
+    least, others = _share(CUBE_COST, rows * depth * tile.columns), _share(height, rows) * batches
     if tile.forms:  # Packing a cube's rows takes as long as multiplying them by a panel.
-        least = dims.minimum(_share(count, _share(MIN_CUBES, blocks * batches)), PACKED_PANELS)
+        least = dims.minimum(_share(count, _share(MIN_CUBES, others)), PACKED_PANELS)
         least = dims.maximum(least, _PANELS_TO_REUSE - 1)
-    elif len(plan.stages) > 1 or not is_one_block:
+    elif kept or not is_one_block:
         least = dims.maximum(least, _PANELS_TO_REUSE)
-    cubes = MIN_CUBES if together > 1 else _CUBES
-    panels = dims.maximum(_share(count, _share(cubes, blocks * batches)), least)
+    shares = _share(MIN_CUBES if is_sparse else _CUBES, others)
+    panels = dims.maximum(_share(count, shares), least)
     panels = panels if is_one_block else dims.minimum(panels, _MAX_PANELS)
-    return rows, _share(count, _share(count, panels), together)
+    return rows, _share(count, _share(count, panels), SPARSE_PANELS if is_sparse else 1)

@@ -77,6 +77,12 @@ class MatrixUnit(ABC):
     def begin_block(self, depths: Span) -> None:  # noqa: B027
         """Prepare the left operand for all panels."""
 
+    def multiply_block(self, depths: Span, take: Take) -> None:
+        """Sum the block for all panels. `take` is emitted where PANEL has a value."""
+        self.begin_block(depths)
+        with self.emit.count(self.product.panels):
+            self.multiply(depths, take)
+
     @abstractmethod
     def multiply(self, depths: Span, take: Take) -> None:
         """Sum the block for PANEL, and hand each of the cube's rows to `take` once."""
