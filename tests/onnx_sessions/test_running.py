@@ -189,6 +189,17 @@ def test_extents_that_broadcast_get_a_version_of_their_own():
         session.run(None, {"a": A, "b": B[:2]})
 
 
+def test_one_row_through_large_weights_gets_a_version_of_its_own():
+    w = noise(1024, 1024)
+    session = Session(model_of("g (float[b, t, 1024] x) => (y) { y = MatMul(x, w) }", w=w))
+    results = {}
+    for shape in [(2, 1), (1, 2), (1, 1), (1, 3), (0, 1)] * 2:
+        (found,) = session.run(None, {"x": (x := noise(*shape, 1024))})
+        assert_close(found, x.astype(np.float64) @ w)
+        np.testing.assert_array_equal(found, results.setdefault(shape, found))
+    assert session.compiles == ["for all sizes", "for b = 1, t = 1"]
+
+
 def test_code_that_depends_on_the_feeds():
     text = "g (float[n, 3] x, int64[1] axes) => (y) { y = ReduceMax <keepdims = 0> (x, axes) }"
     session = Session(model_of(text))

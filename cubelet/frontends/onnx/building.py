@@ -33,8 +33,10 @@ class Native(NamedTuple):
     weights: list[Array]
 
 
-Version = Native | Callable[..., Sequence[Any]]
-"""Machine code, or the interpreter."""
+class Version(NamedTuple):
+    code: Native | Callable[..., Sequence[Any]]
+    """Machine code, or the interpreter."""
+    row_dimensions: frozenset[str] = frozenset()
 
 
 class _Compiled(NamedTuple):
@@ -43,6 +45,7 @@ class _Compiled(NamedTuple):
     artefact: Artefact
     files: dict[str, str]
     """The digest of each file of external data."""
+    row_dimensions: frozenset[str]
 
 
 class Builder:
@@ -77,10 +80,10 @@ class Builder:
 
         return Translation(model, variation)
 
-    def build(self, variation: Variation, reason: str) -> Version:
+    def build(self, variation: Variation) -> Version:
         """Raises `Underdetermined` if the variation leaves too much open."""
         if self.settings.interpret:
-            return self.translate(variation).interpreter(self.settings)
+            return Version(self.translate(variation).interpreter(self.settings))
         source, target, translation = self.source, runnable_target(self.settings.cpu), None
         key = cache.make_key(target, "onnx", source.digest, source.name, variation, self.settings)
         if isinstance(found := cache.load(key), Needs):
@@ -93,8 +96,9 @@ class Builder:
                     cache.store(key, error.needs)
                     raise
                 artefact = translation.compile(self.settings, show)
-                cache.store(key, found := _Compiled(artefact, self._digests(source.external)))
-                self.compiles.append(reason)
+                files = self._digests(source.external)
+                cache.store(key, found := _Compiled(artefact, files, translation.row_dimensions))
+                self.compiles.append(str(variation))
             entry = next(entry for entry in found.artefact.entries if not entry.cube_dim)
             if missing := [text for text in entry.weights if text not in self._weights]:
                 show("weights")
@@ -103,7 +107,8 @@ class Builder:
                 )
                 self._weights.update(zip(missing, arrays, strict=True))
         weights = [self._weights[text] for text in entry.weights]
-        return Native(Program(found.artefact, declines=True), entry, weights)
+        code = Native(Program(found.artefact, declines=True), entry, weights)
+        return Version(code, found.row_dimensions)
 
     def _digests(self, locations: dict[str, Any]) -> dict[str, str]:
         return {location: self.source.open_external(location).digest for location in locations}

@@ -23,7 +23,7 @@ class Translation:
 
     def __init__(self, model: Model, variation: Variation) -> None:
         self.model = model
-        self.module, self.weights = import_model(model, variation)
+        self.module, self.weights, self.row_dimensions = import_model(model, variation)
         model.drop_pages()
 
     def compile(self, settings: Settings, show: Callable[[str], None]) -> Artefact:

@@ -1,4 +1,6 @@
-"""Typical values for the dimensions that a model leaves open, by which its kernels are planned."""
+"""What values of the dimensions that a model leaves open are worth planning for."""
+
+from collections import Counter
 
 from cubelet.core import dims
 from cubelet.core.dims import Dim
@@ -10,6 +12,12 @@ _TYPICAL_BATCH = 2
 _LEAST_POSITIONS = 49
 """What strides leave of a typical input: 7 x 7 of an image, or the frames of a second of sound."""
 _LONGEST = 1 << 20
+_LARGE_WEIGHTS = 1 << 20
+"""For fewer elements, a second compile would take longer than it could ever save."""
+
+
+def _computes(function: ssa.FuncOp, name: str) -> list[ssa.ComputeOp]:
+    return [op for op in function.walk() if isinstance(op, ssa.ComputeOp) and op.function == name]
 
 
 def add_hints(function: ssa.FuncOp) -> None:
@@ -18,10 +26,7 @@ def add_hints(function: ssa.FuncOp) -> None:
     lengths = {name for shape in shapes for name in dims.symbols_of(*shape[1:])}
     firsts = (shape[0] for shape in shapes if len(shape) > 2 or dims.symbols_of(*shape[1:]))
     batches = dims.symbols_of(*firsts) - lengths
-    convolutions = (
-        op for op in function.walk() if isinstance(op, ssa.ComputeOp) and op.function == "conv"
-    )
-    areas = {dims.product(ssa.spec_of(op.result).shape[2:]) for op in convolutions}
+    areas = {dims.product(ssa.spec_of(op.result).shape[2:]) for op in _computes(function, "conv")}
 
     def at(area: Dim, length: int) -> int:
         return dims.evaluate(area, dict.fromkeys(lengths, length))
@@ -36,3 +41,22 @@ def add_hints(function: ssa.FuncOp) -> None:
     hints = dict.fromkeys(batches, _TYPICAL_BATCH) | dict.fromkeys(strided, length)
     if hints:
         function.hints_attr = parameters_attr(dict(sorted(hints.items())))
+
+
+def row_symbols(function: ssa.FuncOp) -> frozenset[str]:
+    """The symbols which, if all are 1, leave most of the large weights a single row to multiply.
+
+    Such a product is bound by memory, and has a kernel of its own.
+    """
+    sizes = Counter[frozenset[str]]()
+    for op in _computes(function, "conv"):
+        if isinstance(size := ssa.spec_of(op.inputs[1]).size, int):
+            sizes[frozenset()] += size
+    for op in _computes(function, "matmul"):
+        left, right = (ssa.spec_of(x).shape for x in op.inputs)
+        symbols = dims.symbols_of(rows := dims.product(left[:-1]))
+        is_single = dims.evaluate(rows, dict.fromkeys(symbols, 1)) == 1
+        if isinstance(size := dims.product(right[-2:]), int):
+            sizes[symbols if is_single else frozenset()] += size
+    symbols, size = max(sizes.items(), key=lambda pair: pair[1], default=(frozenset(), 0))
+    return symbols if size >= _LARGE_WEIGHTS and 2 * size > sizes.total() else frozenset()

@@ -19,7 +19,7 @@ from cubelet.dialects import ssa
 from cubelet.dialects.locations import location_attr, source_at
 from cubelet.frontends.onnx import narrow, schemas
 from cubelet.frontends.onnx.builder import ModelBuilder
-from cubelet.frontends.onnx.hints import add_hints
+from cubelet.frontends.onnx.hints import add_hints, row_symbols
 from cubelet.frontends.onnx.interface import Array, Needs, Port, Underdetermined, Variation
 from cubelet.frontends.onnx.reading import Model, graphs_in
 from cubelet.frontends.onnx.registry import Node, Row, Subgraph, Value
@@ -34,6 +34,8 @@ class Imported(NamedTuple):
     module: ModuleOp
     """Its function takes the inputs that are not constants, in order."""
     weights: dict[str, Array]
+    row_dimensions: frozenset[str]
+    """Feeds in which all of these are 1, as for one token, are worth a version of their own."""
 
 
 def import_model(model: Model, variation: Variation) -> Imported:
@@ -55,7 +57,9 @@ def import_model(model: Model, variation: Variation) -> Imported:
     b.check_assumptions()
     DcePass().apply(Context(), module := ModuleOp([b.function]))
     add_hints(b.function)
-    return Imported(module, {name: b.weights[name] for name in b.function.weights})
+    rows = row_symbols(b.function)
+    names = frozenset(b.dimensions[symbol] for symbol in rows if rows <= b.dimensions.keys())
+    return Imported(module, {name: b.weights[name] for name in b.function.weights}, names)
 
 
 def _declare_inputs(b: ModelBuilder, model: Model, variation: Variation) -> dict[str, Value]:

@@ -65,6 +65,12 @@ class Interface(NamedTuple):
                 raise ArgumentError(f"the dimension '{name}' cannot be {extent!r}")
         return {name: int(dims[name]) for name in sorted(dims)}
 
+    def places_of(self, dimensions: Iterable[str]) -> list[tuple[int, int]]:
+        """For each, the number of an input that has it, and the axis."""
+        axes = ((number, port.open_axes) for number, port in enumerate(self.inputs))
+        places = {name: (number, axis) for number, each in axes for axis, name in each.items()}
+        return [places[name] for name in sorted(dimensions)]
+
     def check(self, feeds: Any, fixed: Mapping[str, int]) -> "Feeds":
         if not isinstance(feeds, Mapping):
             raise ArgumentError(

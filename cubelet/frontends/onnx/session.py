@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -27,11 +27,15 @@ from cubelet.runtime.library import runtime
 from cubelet.runtime.settings import Settings
 from cubelet.runtime.variants import Variants, make_variant
 
-Built = TypeVar("Built")
+if TYPE_CHECKING:
+    from cubelet.frontends.onnx.compiling import Translation
+
+Built = TypeVar("Built", Version, "Translation")
 
 MAX_VERSIONS = 64
 """How many compiled forms one session keeps in memory."""
 
+_SEVERAL = 2, 1 << 62
 _DECLINED: Any = object()
 
 
@@ -65,7 +69,8 @@ class Session:
             raise ArgumentError(f"there is no option {listed(sorted(unknown))}", remedy=remedy)
         is_serial = getattr(sess_options, "intra_op_num_threads", 0) == 1
         self._open(Source(path_or_bytes), dict(dims or {}), options, is_serial)
-        self._prepare()
+        with suppress(Underdetermined):  # Then the compile has to wait for the feeds.
+            self._settle(None, self._version)
 
     def _open(
         self, source: Source, dims: dict[str, int], options: dict[str, Any], is_serial: bool
@@ -83,11 +88,6 @@ class Session:
         self._positions = {port.name: number for number, port in enumerate(interface.outputs)}
         self._variants, self._remembered = Variants(), set[Variation]()
         self._call = partial(runtime().dispatch, self._variants.route(_decline))
-
-    def _prepare(self) -> None:
-        """Compile now, unless that has to wait for the feeds."""
-        with self._compiling(), suppress(Underdetermined):
-            self._settle(None, self._version)
 
     @property
     def compiles(self) -> list[str]:
@@ -140,36 +140,35 @@ class Session:
 
     def _run(self, feeds: Feeds) -> Any:
         for assumes in (True, False):
-            variation = self._variation(feeds, assumes)
-            if (version := self._versions.get(variation)) is None:
-                with self._compiling():
-                    if not assumes:
-                        self._refuse_impossible(feeds)
-                    variation, version = self._settle(feeds, self._version, assumes)
+            if not assumes and self._variation(feeds, assumes) not in self._versions:
+                self._refuse_impossible(feeds)
+            variation, version = self._settle(feeds, self._version, assumes)
             if (results := self._attempt(variation, version, feeds)) is not _DECLINED:
                 return results
         raise AssertionError("code that assumes nothing has declined its feeds")
 
     def _attempt(self, variation: Variation, version: Version, feeds: Feeds) -> Any:
         values = feeds.passed(variation)
-        if not isinstance(version, Native):
+        if not isinstance(version.code, Native):
             try:
-                return tuple(map(np.array, version(*values)))
+                return tuple(map(np.array, version.code(*values)))
             except MismatchError:
                 return _DECLINED
-        program, entry, weights = version
-        variant = make_variant(program, entry, values, bound=weights, serial=self._is_serial)
+        program, entry, weights = version.code
+        make = partial(make_variant, program, entry, values, bound=weights, serial=self._is_serial)
         is_plain = not variation.values and len(values) == len(self._input_names)
         if is_plain and variation not in self._remembered:
             self._remembered.add(variation)
-            # Other code might sum in another order, and equal feeds give equal bits.
-            self._variants.add(variant, last=True)
-        return variant.run(values, otherwise=_decline)
+            # Other code might sum in another order, and equal feeds give equal bits. So a variant
+            # comes last, and leaves the feeds of a single row to their own version.
+            for place in self._interface.places_of(version.row_dimensions) or [None]:
+                self._variants.add(make(extents=place and {place: _SEVERAL}), last=True)
+        return make().run(values, otherwise=_decline)
 
     def _refuse_impossible(self, feeds: Feeds) -> None:
         """Extents that the model cannot take show on import, with no need for a compile."""
         try:
-            with suppress(Underdetermined):
+            with self._compiling(), suppress(Underdetermined):
                 needs = self._needs._replace(extents=frozenset(feeds.extents))
                 self._builder.translate(feeds.variation(needs, assumes=False))
         except CompileError as error:
@@ -185,32 +184,42 @@ class Session:
             finally:
                 self._builder.forget_model()
 
-    def _variation(self, feeds: Feeds | None, assumes: bool) -> Variation:
+    def _variation(
+        self, feeds: Feeds | None, assumes: bool, fixed: Iterable[str] = ()
+    ) -> Variation:
         if feeds is None:
             return Variation(tuple(self._dims.items()))
-        needs = self._needs._replace(extents=self._needs.extents.union(self._dims))
+        needs = self._needs._replace(extents=self._needs.extents.union(self._dims, fixed))
         return feeds.variation(needs, assumes)
 
     def _settle(
         self, feeds: Feeds | None, build: Callable[[Variation], Built], assumes: bool = True
     ) -> tuple[Variation, Built]:
-        """Build the most general variation that these feeds allow."""
-        while True:
+        """Build the most general variation that suits these feeds."""
+        ones, variation = set[str](), None
+        while variation != (variation := self._variation(feeds, assumes, ones)):
             try:
-                return (variation := self._variation(feeds, assumes)), build(variation)
+                built = build(variation)
             except Underdetermined as error:
-                self._needs = Needs(*map(operator.or_, before := self._needs, error.needs))
+                self._needs = Needs(*map(operator.or_, self._needs, error.needs))
                 if feeds is None:
                     raise
-                assert self._needs != before, "the importer demands what it has been given"
+                continue
+            if not feeds or {feeds.extents[name] for name in built.row_dimensions} != {1}:
+                return variation, built
+            ones |= built.row_dimensions
+        raise AssertionError("the importer demands what it has been given")
 
     def _version(self, variation: Variation) -> Version:
-        if (version := self._versions.get(variation)) is None:
-            version = self._versions[variation] = self._builder.build(variation, str(variation))
+        if version := self._versions.get(variation):
+            return version
+        with self._compiling():
+            if variation not in self._versions:
+                self._versions[variation] = self._builder.build(variation)
             if len(self._versions) > MAX_VERSIONS:
                 del self._versions[oldest := next(iter(self._versions))]
                 self._remembered.discard(oldest)
-        return version
+            return self._versions[variation]
 
     @without_our_frames
     def ir(self, input_feed: Mapping[str, Any] | None = None, *, stage: str = "kernel") -> str:
@@ -225,7 +234,9 @@ class Session:
             return translation.explain(self._builder.settings, values, self.compiles)
 
     @contextmanager
-    def _translated(self, input_feed: Any) -> Generator[tuple[Any, Sequence[Array] | None]]:
+    def _translated(
+        self, input_feed: Any
+    ) -> Generator[tuple["Translation", Sequence[Array] | None]]:
         feeds = None if input_feed is None else self._interface.check(input_feed, self._dims)
         with self._compiling():
             try:
