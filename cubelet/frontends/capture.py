@@ -313,7 +313,9 @@ class _Walk:
             if not is_library(base.__module__):
                 for name, member in sorted(vars(base).items()):
                     is_special = name.startswith("__") and name not in skipped
-                    if is_special and isinstance(member, FunctionType):
+                    if is_special and (
+                        type(member) is FunctionType or hasattr(member, "__wrapped__")
+                    ):
                         self.meet_all(name, self.attribute(base, name))
 
     def describe_instance(self, value: Any) -> None:

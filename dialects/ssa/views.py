@@ -13,6 +13,8 @@ from cubelet.dialects.ssa.types import Index, along, normalize
 Run = tuple[Dim, Dim, Dim]
 """Positions along an axis: the first, how many, and the step."""
 
+_MAX_PARTS = 64
+
 
 def normalize_axes(b: Builder, axes: Sequence[int], rank: int) -> tuple[int, ...]:
     """Distinct axes, of which the negative ones count from the end."""
@@ -128,4 +130,20 @@ def concat(b: Builder, parts: Sequence[SSAValue], axis: int) -> SSAValue:
         b.broadcast_to(x, (*common[:axis], shape[axis], *common[axis + 1 :]))
         for x, shape in zip(parts, shapes, strict=True)
     ]
+    if len(parts) > _MAX_PARTS:
+        return _concat_in_steps(b, parts, axis)
     return b.apply("concat", *parts, axis=axis) if len(parts) > 1 else parts[0]
+
+
+def _concat_in_steps(b: Builder, parts: Sequence[SSAValue], axis: int) -> SSAValue:
+    """Some parts at a time go into place, as one kernel for all would take quadratic time."""
+    dtype, shape = b.spec(parts[0])
+    length = sum(b.shape(x)[axis] for x in parts)
+    whole = b.full((*shape[:axis], length, *shape[axis + 1 :]), 0, dtype)
+    start: Dim = 0
+    for first in range(0, len(parts), _MAX_PARTS):
+        piece = concat(b, parts[first : first + _MAX_PARTS], axis)
+        at = [along(each, len(shape), start if each == axis else 0) for each in range(len(shape))]
+        whole = b.apply("update", whole, piece, at=normalize(at, b.shape(piece)))
+        start += b.shape(piece)[axis]
+    return whole

@@ -181,18 +181,25 @@ class HostBuilder:
         return self.view(block, 0, (spec_of(tensor).size,), flat_type(tensor))
 
     def check_size(self, tensor: SSAValue) -> None:
-        """A product of extents can wrap around, unless all come from one array of the caller."""
-        emit, shape = self.emit, spec_of(tensor).shape
-        sources = {self.definitions[name] for name in dims.symbols_of(*shape)}
-        if len(sources) > 1 or any(isinstance(source, ssa.BindOp) for source in sources):
-            size = emit.constant(spec_of(tensor).dtype.size, F64)
-            for extent in shape:
-                size = emit.compute("mul", size, emit.cast(emit.dim(extent), F64))
-            fits = emit.compute("lt", size, emit.constant(2.0**56, F64))
-            emit.once(
-                ("fits", fits),
-                lambda: emit.require(fits, "value", "an array of {:.3g} bytes is too big", size),
-            )
+        """A sum or a product of extents can wrap around."""
+        emit, (dtype, shape) = self.emit, spec_of(tensor)
+        size = emit.constant(dtype.size, F64)
+        for extent in shape:
+            size = emit.compute("mul", size, self.without_wrapping(extent))
+        fits = emit.compute("lt", size, emit.constant(2.0**56, F64))
+        if emit.integer(fits) != 1:
+            message = "an array of {:.3g} bytes is too big"
+            emit.once(("fits", fits), lambda: emit.require(fits, "value", message, size))
+
+    def without_wrapping(self, extent: Dim) -> SSAValue:
+        """An extent in f64."""
+        emit, total = self.emit, self.emit.constant(0.0, F64)
+        for atoms, coefficient in dims.terms_of(extent):
+            term = emit.constant(float(coefficient), F64)
+            for atom in atoms:
+                term = emit.compute("mul", term, emit.cast(emit.atom(atom), F64))
+            total = emit.compute("add", total, term)
+        return total
 
     def slot(self, tensor: SSAValue, number: int, block: Block) -> SSAValue:
         emit = self.emit

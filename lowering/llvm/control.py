@@ -17,6 +17,7 @@ from cubelet.dialects import simd
 from cubelet.dialects.dominance import reverse_postorder
 from cubelet.dialects.locations import source_of
 from cubelet.dialects.reporting import MessageOp
+from cubelet.lowering.llvm.arrays import load_slots
 from cubelet.lowering.llvm.function import THREAD, Function, refusal
 from cubelet.lowering.llvm.loops import (
     CountedLoop,
@@ -194,20 +195,37 @@ def emit_blocks(fn: Function, region: Region, end: Join) -> None:
             raise refusal(last)
 
 
+def parts_in_slots(fn: Function, callee: func.FuncOp) -> list[Value]:
+    """The results that a function stores through its last parameter: all of host code's.
+
+    It may have hundreds, and LLVM takes cubic time over a struct of them.
+    """
+    parts = fn.part_types(callee.function_type.outputs)
+    return [] if callee in fn.program.calls.helpers or any(part.width for part in parts) else parts
+
+
 def returned_parts(fn: Function, callee: func.FuncOp) -> list[Value]:
     """The fields of the struct that a function returns. One that can fail leads with a status."""
     status = [] if callee in fn.program.calls.helpers else [Value("i32", None, "")]
-    return [*status, *fn.part_types(callee.function_type.outputs)]
+    parts = [] if parts_in_slots(fn, callee) else fn.part_types(callee.function_type.outputs)
+    return [*status, *parts]
 
 
 def struct_of(fields: Sequence[Value]) -> str:
     return f"{{{', '.join(field.type for field in fields)}}}"
 
 
-def call(fn: Function, callee: func.FuncOp, arguments: Sequence[Value]) -> list[Value]:
-    """Call a function, pass on its failure, and give the parts of its results."""
+def call(
+    fn: Function, callee: func.FuncOp, arguments: Sequence[Value], slots: Value | None = None
+) -> list[Value]:
+    """Call a function, pass on its failure, and give the parts of its results.
+
+    Those that it stores in the given `slots` are left there.
+    """
     can_fail, fields = callee not in fn.program.calls.helpers, returned_parts(fn, callee)
     arguments = [THREAD, *arguments] if can_fail else arguments
+    if stored := parts_in_slots(fn, callee):
+        arguments = [*arguments, slots or fn.buffer("returned", 8 * len(stored))]
     returned = fn.call(struct_of(fields), None, fn.program.symbol(callee), *arguments)
     parts = [
         fn.let(field.element, field.width, f"extractvalue {returned}, {index}")
@@ -215,7 +233,7 @@ def call(fn: Function, callee: func.FuncOp, arguments: Sequence[Value]) -> list[
     ]
     if can_fail:
         fn.pass_on(parts.pop(0))
-    return parts
+    return load_slots(fn, arguments[-1], stored) if stored and not slots else parts
 
 
 @rule(func.CallOp)

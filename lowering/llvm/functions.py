@@ -10,13 +10,22 @@ from cubelet.core import abi
 from cubelet.dialects.locations import source_of
 from cubelet.lowering.llvm.arrays import load_slots, plain_type, store_slots
 from cubelet.lowering.llvm.call_graph import is_public
-from cubelet.lowering.llvm.control import call, emit_blocks, returned_parts, struct_of
+from cubelet.lowering.llvm.control import (
+    call,
+    emit_blocks,
+    parts_in_slots,
+    returned_parts,
+    struct_of,
+)
 from cubelet.lowering.llvm.function import THREAD, Function
 from cubelet.lowering.llvm.program import Program
 from cubelet.lowering.llvm.services import fail_at
 from cubelet.lowering.llvm.writer import Value, integer, pointer
 
 _OK = Value("i32", None, str(abi.Status.OK.value))
+_RESULTS = pointer("%results")
+_LONGEST_OPTIMIZED = 4000
+"""Host code with more lines is a long row of launches. Optimising it takes quadratic time."""
 
 
 def emit_function(program: Program, op: func.FuncOp) -> None:
@@ -26,6 +35,7 @@ def emit_function(program: Program, op: func.FuncOp) -> None:
     fn.bind(op.body.blocks[0].args, parameters)
     depth = _count_call(fn) if op in program.calls.recursive else None
     end, fields = fn.join("return", fn.part_types(signature.outputs)), returned_parts(fn, op)
+    slots = [_RESULTS] if parts_in_slots(fn, op) else []
     emit_blocks(fn, op.body, end)
 
     for exit in end, fn.failure:
@@ -33,15 +43,20 @@ def emit_function(program: Program, op: func.FuncOp) -> None:
             values = fn.enter(exit)
             if depth:
                 fn.store(depth, fn.thread_word(abi.Thread.DEPTH), "align 8")
+            if exit is end and slots:
+                store_slots(fn, _RESULTS, values)
+                values = []
             _return(fn, fields, [_OK, *values] if exit is end and not fn.is_helper else values)
 
-    listed = ", ".join(map(str, parameters if fn.is_helper else [THREAD, *parameters]))
+    listed = ", ".join(map(str, parameters if fn.is_helper else [THREAD, *parameters, *slots]))
     attributes = ["cold"] * ("cold" in op.attributes)
     if fn.is_helper:
         attributes += [
             "alwaysinline" if op in program.calls.inlined else "noinline",
             "memory(none)",
         ]
+    elif fn.line_count > _LONGEST_OPTIMIZED:
+        attributes += ["noinline", "optnone"]
     linkage = "" if fn.is_helper and is_public(op) else "internal "
     symbol = program.symbol(op)
     header = f"{linkage}{struct_of(fields)} @{symbol}({listed}) {' '.join([*attributes, '#0'])}"
@@ -72,7 +87,7 @@ def emit_entry(program: Program, op: func.FuncOp) -> abi.Entry:
     """The function by which the runtime calls `op`, with its arguments and results in slots."""
     fn, signature = Function(program, op), op.function_type
     arguments = load_slots(fn, pointer("%slots"), fn.part_types(signature.inputs))
-    store_slots(fn, pointer("%results"), call(fn, op, arguments))
+    store_slots(fn, _RESULTS, call(fn, op, arguments, _RESULTS))
     fn.do(f"ret {_OK}")
     fn.do(f"ret {fn.enter(fn.failure)[0]}")
 

@@ -79,6 +79,10 @@ class Writer:
         self._lines.append(f"  {name} = {instruction}")
         return Value(element, width, name)
 
+    @property
+    def line_count(self) -> int:
+        return len(self._lines)
+
     def buffer(self, purpose: str, size: int) -> Value:
         """Stack memory for the span of one op. All buffers for one purpose are the same."""
         self._buffers[purpose] = max(size, self._buffers.get(purpose, 0))

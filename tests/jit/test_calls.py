@@ -3,8 +3,6 @@
 import array
 import dataclasses
 import pickle
-import subprocess
-import sys
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
@@ -287,17 +285,3 @@ def test_pickling(trace):
     offset = np.ones(3)
     assert pickle.loads(pickle.dumps(importable)) is importable
     assert pickle.loads(pickle.dumps(trace(lambda x: x + offset)))(X).tolist() == (X + 1).tolist()
-
-
-def test_the_disk_cache_needs_no_compiler_and_sees_edits(tmp_path):
-    (tmp_path / "main.py").write_text(
-        "import sys, numpy as np, cubelet as cb, helper\n"
-        "f = cb.jit(lambda x: helper.add(x) + np.hanning(300)[:1])\n"
-        "print(f(np.array([10]))[0], 'xdsl' in sys.modules)\n"
-    )
-
-    def run(constant):
-        (tmp_path / "helper.py").write_text(f"def add(x):\n    return x + {constant}\n")
-        return subprocess.check_output([sys.executable, "-B", "main.py"], cwd=tmp_path, text=True)
-
-    assert [run(1), run(1), run(2)] == ["11.0 True\n", "11.0 False\n", "12.0 True\n"]

@@ -1,6 +1,8 @@
 """Faults that other array compilers have had, each with its right answer."""
 
 import math
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -124,3 +126,29 @@ def test_f64_rounds_to_f16_once(jit, cpu):
         0,
         1.0009765625,
     ]
+
+
+MAIN = """
+import dataclasses, sys, numpy as np, cubelet as cb, helper
+SCALE = int(sys.argv[1])
+
+@dataclasses.dataclass
+class Box:
+    x: np.ndarray
+    def scaled(self):
+        return Box(helper.add(self.x) * SCALE + np.kaiser(300, 0)[:1])
+
+print(cb.jit(Box.scaled)(Box(np.array([10]))).x[0] - 1, "xdsl" in sys.modules)
+"""
+
+
+def test_the_disk_cache_needs_no_compiler_and_sees_helpers_and_globals(tmp_path):
+    (tmp_path / "main.py").write_text(MAIN)
+
+    def run(constant, scale):
+        (tmp_path / "helper.py").write_text(f"def add(x):\n    return x + {constant}\n")
+        command = [sys.executable, "-B", "main.py", str(scale)]
+        return subprocess.check_output(command, cwd=tmp_path, text=True).strip()
+
+    printed = [run(1, 1), run(1, 1), run(2, 1), run(2, 3)]
+    assert printed == ["11.0 True", "11.0 False", "12.0 True", "36.0 True"]

@@ -68,7 +68,11 @@ class Judge:
         if statement.rule == "math":
             self.tolerances[statement.target] = 8 * np.spacing(np.abs(result)).astype(np.float64)
             return result
-        operands = [_finite(self.values[name]) for name in statement.operands]
+        given = [self.values[name] for name in statement.operands]
+        is_stretched = "einsum" in statement.text and len({x.shape[-1] for x in given}) > 1
+        if is_stretched and any(np.isinf(x).any() for x in given):
+            raise Undefined  # NumPy may take an infinite factor out of the sum, or may not.
+        operands = [_finite(x) for x in given]
         largest = max(np.abs(x).max(initial=0) for x in operands)
         if statement.rule == "statistic":
             scale = (1 + largest) ** 2

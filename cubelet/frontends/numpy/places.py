@@ -15,7 +15,7 @@ from cubelet.core.dtypes import DType
 from cubelet.core.errors import CompileError
 from cubelet.dialects import ssa
 from cubelet.dialects.ssa import indexing
-from cubelet.dialects.ssa.types import compose, is_one_to_one, normalize
+from cubelet.dialects.ssa.types import MAX_RANK, compose, is_one_to_one, normalize
 from cubelet.frontends.numpy.locations import refusal
 from cubelet.frontends.numpy.trace import ACTIVE, Trace, leak_error
 
@@ -107,6 +107,8 @@ class Place:
         parent: "Place | None" = None,
         at: ssa.IndexMap | None = None,
     ) -> None:
+        if len(spec.shape) > MAX_RANK:
+            raise ValueError(f"an array can have at most {MAX_RANK} axes")
         self.trace = trace
         self.dtype: DType = spec.dtype
         self._shape = spec.shape

@@ -63,11 +63,18 @@ def data_error(what: str) -> CompileError:
     )
 
 
-def too_long_error(message: str) -> CompileError:
+def _too_long_error() -> CompileError:
     return refusal(
-        message,
+        f"a jit function can have at most {MAX_OPS:,} operations",
         "Python's loops unroll. Work on whole arrays, loop with cb.while_loop, or loop outside.",
     )
+
+
+def unrolled(count: int) -> range:
+    """The rounds of a loop that would record something in each."""
+    if count > MAX_OPS:
+        raise _too_long_error()
+    return range(count)
 
 
 class Trace(ssa.Builder):
@@ -113,7 +120,7 @@ class Trace(ssa.Builder):
     def insert(self, op: OpT) -> OpT:
         self._op_count += 1
         if self._op_count > MAX_OPS:
-            raise too_long_error(f"a jit function can have at most {MAX_OPS:,} operations")
+            raise _too_long_error()
         self.location = _location_attr(current_location() or self.definition)
         if self.unordered and not self.unordered.isdisjoint(op.operands):
             self.unordered.update(x for x in op.results if ssa.spec_of(x).rank > 1)

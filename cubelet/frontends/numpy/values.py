@@ -19,7 +19,7 @@ from cubelet.core.dtypes import BOOL, F64, I64, DType
 from cubelet.frontends.numpy import evaluation
 from cubelet.frontends.numpy.locations import refusal, unsupported
 from cubelet.frontends.numpy.places import Place
-from cubelet.frontends.numpy.trace import MAX_OPS, Trace, data_error, too_long_error
+from cubelet.frontends.numpy.trace import Trace, data_error, unrolled
 
 PYTHON_DTYPES: dict[type, DType] = {bool: BOOL, int: I64, float: F64}
 
@@ -162,9 +162,7 @@ class Array(Traced, NDArrayOperatorsMixin):
         return self.trace.force(self.extents[0])
 
     def __iter__(self) -> Iterator[Any]:
-        if len(self) > MAX_OPS:
-            raise too_long_error(f"a Python loop can run over at most {MAX_OPS:,} rows of an array")
-        return map(self.__getitem__, range(len(self)))
+        return map(self.__getitem__, unrolled(len(self)))
 
     def __contains__(self, value: Any) -> bool:
         return bool((self == value).any())

@@ -1,5 +1,6 @@
 """Functions that replace, insert and remove elements, and those that list positions."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -132,7 +133,8 @@ def apply_along_axis(func1d: Any, axis: Any, arr: Any, *args: Any, **kwargs: Any
     """It is traced once for each vector."""
     axis = axis_of(axis, as_array(arr).ndim)
     *others, _ = (vectors := shapes.moveaxis(arr, axis, -1)).shape
-    results = as_array([func1d(vectors[i], *args, **kwargs) for i in np.ndindex(*map(int, others))])
+    rows = vectors.reshape(math.prod(others), vectors.shape[-1])
+    results = as_array([func1d(row, *args, **kwargs) for row in rows])
     own = range(len(others), len(others) + results.ndim - 1)
     results = results.reshape((*others, *results.shape[1:]))
     return shapes.moveaxis(results, own, range(axis, axis + len(own)))

@@ -25,7 +25,7 @@ from cubelet.frontends.numpy.functions.creation import positions
 from cubelet.frontends.numpy.functions.elementwise import where
 from cubelet.frontends.numpy.locations import unsupported
 from cubelet.frontends.numpy.numbers import BUILTINS
-from cubelet.frontends.numpy.trace import current
+from cubelet.frontends.numpy.trace import current, unrolled
 from cubelet.frontends.numpy.values import Array, new_array, size_of
 
 
@@ -91,7 +91,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Array
     if (count := operator.index(indices_or_sections)) <= 0:
         raise ValueError("number sections must be larger than 0.")
     size, extra = length // count, 0 if length % count == 0 else length % count
-    cuts = [part * size + BUILTINS[min](part, extra) for part in range(count + 1)]
+    cuts = [part * size + BUILTINS[min](part, extra) for part in unrolled(count + 1)]
     return [a[along(axis, *ends)] for ends in pairwise(cuts)]
 
 

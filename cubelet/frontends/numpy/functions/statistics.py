@@ -21,6 +21,7 @@ from cubelet.frontends.numpy.functions.elementwise import where as choose
 from cubelet.frontends.numpy.functions.joining import along, concatenate
 from cubelet.frontends.numpy.functions.reductions import reduced_axes, widened
 from cubelet.frontends.numpy.locations import unsupported
+from cubelet.frontends.numpy.trace import unrolled
 from cubelet.frontends.numpy.values import Array
 
 
@@ -232,7 +233,7 @@ def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = 
     parts = [as_array(x) for x in (prepend, a, append) if x is not None]
     if len(parts) > 1 and n:
         a = concatenate([x if x.ndim else shapes.broadcast_view(x, edge) for x in parts], axis)
-    for _ in range(n):
+    for _ in unrolled(n):
         later, earlier = a[along(axis, 1, None)], a[along(axis, None, -1)]
         a = later != earlier if a.dtype == bool else later - earlier
     return a
