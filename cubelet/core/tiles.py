@@ -1,4 +1,4 @@
-"""The forms in which the factors of a product lie in tiles, as AMX and VNNI read them.
+"""The forms in which the factors of a product lie in tiles, as AMX, VNNI and AVX2 read them.
 
 A *word* has four bytes: some elements of one row, or of one column. A *step* is the depth of 16
 words. A float may be the sum of up to three *pieces*, which are bf16.
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cubelet.core.dtypes import BF16, F16, F32, I8, I32, U8, DType
+from cubelet.core.dtypes import BF16, F16, F32, I8, I16, I32, U8, DType
 from cubelet.core.target import Target
 
 SIDE = 16
@@ -54,6 +54,7 @@ FORMS = {
     for form in (
         Form("i8", I8),
         Form("u8", U8),
+        Form("i16", I16),
         Form("rounded", BF16),
         *(Form(f"bf16x{count}", BF16, count, is_guarded=True) for count in (1, 2, 3)),
     )
@@ -66,6 +67,8 @@ def forms_for(
     """The forms of two factors that hold values of these types, if the CPU may multiply them so."""
     if summed_in is I32 and {left, right} <= {I8, U8} and (target.has_amx or target.has_vnni):
         return FORMS[left.name], FORMS[right.name]
+    if summed_in is I32 and {left, right} <= {I8, U8, I16} and "avx2" in target.features:
+        return None if target.is_emulated else (FORMS["i16"], FORMS["i16"])
     if summed_in is not F32 or not target.has_amx or precision == "fma":
         return None
     if precision == "bf16":

@@ -23,10 +23,10 @@ class TileProductOp(SubcubeOp):
     - b is words[steps][pieces][16][n columns]
     - from `ahead` on, a quarter as many bytes as b has may be prefetched
 
-    A factor's form is `i8` or `u8`, for sums of i32. Or it is `rounded`, `bf16x1`, `bf16x2` or
-    `bf16x3`, for sums of f32: each number is one, one, two or three pieces of bf16, the largest
+    A factor's form is `i8`, `u8` or `i16`, for sums of i32. Or it is `rounded`, `bf16x1`, `bf16x2`
+    or `bf16x3`, for sums of f32: each number is one, one, two or three pieces of bf16, the largest
     first. Pieces i and j are multiplied if i + j < 3, and subnormal pieces and sums are zero.
-    Floats need a CPU with AMX.
+    Floats need a CPU with AMX, bytes one with AMX or VNNI, and `i16` one with AVX2.
 
     variable.tile_product 32 by 32 %c[%i] adds %more, bf16x3 %a[%j], bf16x3 %b[%k]
         steps %n ahead %b[%next] : !variable.array<?xf32, shared>, !variable.array<?xui32, shared>,
@@ -68,7 +68,7 @@ class TileProductOp(SubcubeOp):
         if not {*self.shape} <= {SIDE, 2 * SIDE}:
             raise VerifyException(f"m and n must be {SIDE} or {2 * SIDE}")
         (left, right), sums = self.forms, spec_of(self.c).dtype
-        if not left.summed_in is right.summed_in is sums:
+        if not left.summed_in is right.summed_in is sums or left.step != right.step:
             raise VerifyException(f"cannot multiply {left.name} by {right.name} to give {sums}")
         if any(spec_of(array).space == "local" for array in self.operands[:4]):
             raise VerifyException("a subcube's tiles cannot lie in one unit's array")

@@ -3,7 +3,7 @@
 from itertools import product
 
 from cubelet.core.abi import ALIGNMENT
-from cubelet.core.dtypes import I8
+from cubelet.core.dtypes import I8, I16
 from cubelet.core.errors import CompileError
 from cubelet.core.tiles import SIDE, TILE_BYTES, terms_of
 from cubelet.dialects import variable
@@ -44,11 +44,17 @@ def release_tiles(fn: Function) -> None:
 @rule(variable.TileProductOp)
 def emit_tile_product(fn: Function, op: variable.TileProductOp) -> None:
     (m, n), (left, right), target = op.shape, op.forms, fn.target
-    if not (target.has_amx or (target.has_vnni and not left.element.is_float)):
+    if left.element is I16:
+        kind = _OnPairs if "avx2" in target.features else None
+    elif target.has_amx:
+        kind = _OnTiles
+    else:
+        kind = _OnVectors if target.has_vnni and not left.element.is_float else None
+    if kind is None:
         raise CompileError(f"the CPU {target.cpu} has no unit for {left.name} tiles", source_of(op))
     name = f"tile_product.{m}x{n}.{left.name}.{right.name}"
     if name not in fn.program.definitions:
-        (_OnTiles if target.has_amx else _OnVectors)(fn.program, name, op).build()
+        kind(fn.program, name, op).build()
     places = [
         fn.advance(fn.arrays[array].address, memory_type(spec_of(array).dtype), fn.value(offset))
         for array, offset in zip(op.operands[:4], op.operands[4:8], strict=True)
@@ -134,7 +140,7 @@ class _OnVectors(_Product):
         target = self.program.target
         self.lanes, height = target.vector_bytes // 4, target.vector_registers // 4
         self.flip = Value("i32", self.lanes, "").filled(0x80808080 - (1 << 32))
-        self.flips = self.left == self.right
+        self.flips = self.left == self.right and self.left.element.size == 1
         self.across = min(self.n // self.lanes, 2)
         width = self.across * self.lanes
         with (
@@ -190,3 +196,12 @@ class _OnVectors(_Product):
             place = self.at(c, row * self.stride + n * size)
             old = self.select(_ADDS, self.load("i32", self.lanes, place, "align 4"), total.zeros())
             self.store(self.binary("add", old, total), place, "align 4")
+
+
+class _OnPairs(_OnVectors):
+    """Any CPU with AVX2 multiplies pairs of 16-bit integers, twice as many at a time as floats."""
+
+    def dot(self, sums: Value, a: Value, b: Value) -> Value:
+        factors = [self.reinterpret(words, "i16", 2 * self.lanes) for words in (a, b)]
+        name = "llvm.x86.avx512.pmaddw.d.512" if self.lanes == 16 else "llvm.x86.avx2.pmadd.wd"
+        return self.binary("add", sums, self.call("i32", self.lanes, name, *factors))

@@ -4,7 +4,7 @@ from xdsl.ir import SSAValue
 
 from cubelet.core import dims
 from cubelet.core.dims import Dim
-from cubelet.core.dtypes import DType
+from cubelet.core.dtypes import I16, DType
 from cubelet.core.target import Target
 from cubelet.core.tiles import SIDE, Form, forms_for, terms_of
 from cubelet.dialects.expr import NodeBuilder, node_of
@@ -38,6 +38,7 @@ def cycles_saved(target: Target, forms: Forms, rows: Dim, depth: Dim, columns: D
     left, right, is_packed = forms
     steps, panels = dims.ceil_div(depth, left.step), dims.ceil_div(columns, 2 * SIDE)
     each = _AMX_CYCLES if target.has_amx else _VNNI_CYCLES
+    each = 2 * _VNNI_CYCLES if left.element is I16 else each
     multiplying = 2 * each * len(terms_of(left, right)) * dims.ceil_div(rows, SIDE)
     if is_packed:
         multiplying = dims.maximum(multiplying, right.pieces * 2048 // _BYTES_PER_CYCLE)

@@ -17,7 +17,7 @@ CHUNK = 64
 """The elements of a row that the sparse unit tests for zeros at a time."""
 SPARSE_PANELS = 4
 """The panels that give one row alone sums enough to keep the CPU busy."""
-_DEPTH, _WIDE_DEPTH = 384, 256
+_DEPTH, _WIDE_DEPTH = 512, 256
 """Summing blocks of the depth apart also keeps rounding errors from piling up."""
 
 

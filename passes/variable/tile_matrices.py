@@ -221,7 +221,7 @@ def _choose_forms(ops: Sequence[Operation], target: Target, precision: str) -> _
     for op in products:
         a, b, c, _ = map(fragment_spec, op.operands)
         pair = forms_for(target, precision, c.dtype, a.dtype, b.dtype)
-        if pair is None or any(side % SIDE for side in (c.m, c.n, c.k)):
+        if pair is None or pair[0].name == "i16" or any(side % SIDE for side in (c.m, c.n, c.k)):
             refused.update(op.operands)
         else:
             forms.update(zip(op.operands, (*pair, None, None), strict=True))

@@ -56,7 +56,7 @@ class Packer:
         """Each in the top of a word, above zeros. Rounding halves the terms that are left out."""
         b = self.build
         if not self.form.element.is_float:
-            return [self.apply("shl", b.cast(value, U32), 24)]
+            return [self.apply("shl", b.cast(value, U32), 32 - self.form.element.bits)]
         if not self.form.is_guarded:
             bits = b.compute("bitcast", b.cast(value, BF16), to=U16)
             return [self.apply("shl", b.cast(bits, U32), 16)]

@@ -158,6 +158,19 @@ def test_products_of_bytes_are_exact(program, cpu, left, right):
     np.testing.assert_array_equal(made(), a.astype(int) @ b.astype(int))
 
 
+@pytest.mark.skipif("avx2" not in HOST.features, reason="it needs AVX2")
+@pytest.mark.parametrize(("left", "right"), [(np.uint8, np.int8), (np.int16, np.int16)])
+def test_avx2_multiplies_pairs_of_16_bits(program, left, right):
+    rng, is_weight = np.random.default_rng(0), left is np.uint8
+    a, b = (rng.integers(1 << 16, size=shape) for shape in ((45, 1301), (1301, 50)))
+    a[:2], b[:, :2] = [[-1], [1 << 15]], [128, 1 << 15]
+    a, b = a.astype(left), b.astype(right)
+    given = {"weights": [b]} if is_weight else {}
+    made = program(widening(dtypes.I32), *[a, b][: 2 - is_weight], cpu="x86-64-v3", **given)
+    assert plans(made) == [("i16", "i16", is_weight)]
+    np.testing.assert_array_equal(made(), a.astype(np.int32) @ b.astype(np.int32))
+
+
 @pytest.mark.parametrize(
     ("rows", "depth", "columns"), [(8, 8, 8), (12, 768, 768), (5000, 8, 32), (5000, 64, 4)]
 )

@@ -44,8 +44,8 @@ def share_product(plan: Stages, target: Target) -> tuple[Dim, Dim | None]:
     last = next(stage for stage in reversed(plan.stages) if stage.kind == "matmul")
     tile, depth = tile_of(last.node, target), last.folded[0].extent
     count = dims.maximum(dims.ceil_div(last.inner[0].extent, tile.columns), 1)
-    # The block that a cube comes back to takes three eighths of the cache.
-    room = second_level_bytes(target) * 3 // 8
+    # What a cube comes back to takes half of the cache, or less beside several right operands.
+    room = second_level_bytes(target) * (3 if plan.scratch else 4) // 8
     block_bytes = dims.maximum(dims.minimum(depth, tile.depth), 1) * last.node.spec.dtype.size
     kept = [dims.exact_div(node.memory, plan.rows) or 0 for node in plan.scratch]
     most = dims.floor_div(room, dims.maximum(sum(dict.fromkeys(kept), 0), block_bytes))
