@@ -141,7 +141,8 @@ def main() -> None:
     options = parser.parse_args()
     folder = options.model or download()
     config = json.loads((folder / "config.json").read_text())
-    tokenizer, stream = Tokenizer.from_file(str(folder / "tokenizer.json")), DecodeStream(False)
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    stream = DecodeStream(skip_special_tokens=False)
     prompt = tokenizer.encode(options.prompt).ids or [config["bos_token_id"]]
     if len(prompt) + options.tokens - 1 > config["n_positions"]:
         parser.error(f"the model takes at most {config['n_positions']} tokens in all")

@@ -41,6 +41,9 @@ class ResultChecker:
 
     def __init__(self, module: ModuleOp, options: argparse.Namespace) -> None:
         self.options, self.place = options, source_of(module)
+        if any(op.dialect_name() == "graph" for op in module.ops):
+            remedy = "Compare what cubelet-run prints with and without --interpret."
+            raise Error("a graph has state, so its passes cannot be checked", self.place, remedy)
         has_tensors = any(op.dialect_name() in _TENSOR_LEVELS for op in module.walk())
         default = _TENSOR_TOLERANCE if has_tensors else 0.0
         self.tolerance = default if options.tolerance is None else options.tolerance

@@ -122,7 +122,7 @@ class DeclarationOp(GraphOp):
             expect(init is None or type(init) is float, f"an {element} needs a float as init")
         elif init is not None:
             is_literal = type(init) is int or (type(init) is bool and element.dtype is BOOL)
-            expect(is_literal and element.holds(init), f"init {init} is not a value of {element}")
+            expect(is_literal and element.holds(init), f"init {init!r} is not a value of {element}")
 
     def verify_indices(self, indices: tuple[str, ...]) -> None:
         expect(not indices, "it cannot have indices")

@@ -10,11 +10,13 @@
 // TRACE: "name": "cache_read"{{.*}}"name": "mul"{{.*}}"name": "add"{{.*}}"name": "cache_write"
 
 // RUN: not cubelet-run %s --weights %t.npz --size D=3 x=1 2>&1 | filecheck %s --check-prefix=SIZE
-// SIZE: run_graph.mlir:22:3: error: the weight 'w' must have the shape [3], not [2]
+// SIZE: run_graph.mlir:24:3: error: the weight 'w' must have the shape [3], not [2]
 // RUN: not cubelet-run %s --weights %t.npz 2>&1 | filecheck %s --check-prefix=INPUT
 // INPUT: error: a step needs a value for x
 // RUN: not cubelet-run %s --weights %t.npz x=1 --load-state %t.npz 2>&1 | filecheck %s --check-prefix=STATE
 // STATE: error: cannot restore the state in {{.*}}.npz: it is not in the safetensors format
+// RUN: not cubelet-opt %s -p lower-to-ssa --check-each-pass 2>&1 | filecheck %s --check-prefix=PASSES
+// PASSES: error: a graph has state, so its passes cannot be checked
 
 graph.program {
   graph.dynamic @x : i32
