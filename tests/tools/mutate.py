@@ -111,7 +111,7 @@ def outcome(text, compiles):
 
 
 def on_alarm(*_):
-    raise TimeoutError(f"no answer in {SECONDS_FOR_EACH} s")
+    raise TimeoutError(f"no answer in {SECONDS_FOR_EACH} s of CPU time")
 
 
 def main():
@@ -120,15 +120,15 @@ def main():
     parser.add_argument("--count", type=int, default=5000)
     parser.add_argument("--compile", action="store_true", help="take valid mutants to machine code")
     options, outcomes = parser.parse_args(), Counter()
-    signal.signal(signal.SIGALRM, on_alarm)
+    signal.signal(signal.SIGPROF, on_alarm)
     for number in range(options.count):
         text = mutant(options.seed, number)
-        signal.alarm(SECONDS_FOR_EACH)
+        signal.setitimer(signal.ITIMER_PROF, SECONDS_FOR_EACH)  # A busy machine is no hang.
         try:
             outcomes[outcome(text, options.compile)] += 1
         except Exception:
             outcomes["FAULT"] += 1
-            print(f"// ----- mutant {number}\n{text}\n{traceback.format_exc(limit=-3)}")
+            print(f"// ----- mutant {number}\n{text}\n{traceback.format_exc(limit=-3)}", flush=True)
     print(dict(outcomes))
     return 1 if outcomes["FAULT"] else 0
 
