@@ -46,7 +46,7 @@ class Sanitized(compiler.Uncompiled):
         compiled = program.entries[entry.name]
         memory = _ShadowMemory(arguments, spans, granule, grid)
         more = [memory.provide(parameter) for parameter in compiled.parameters[len(arguments) :]]
-        variant = make_variant(program, compiled, arguments, bound=more, serial=True)
+        variant = make_variant(program, compiled, arguments, bound=more, max_threads=1)
         return variant.run(arguments, grid)
 
     def _program(self, entry: Entry, granule: int) -> Program:

@@ -18,6 +18,7 @@ from cubelet.core.guards import ABSENT, Guard
 from cubelet.runtime.arrays import LAYOUTS, dense_order, layout_of
 from cubelet.runtime.grids import NO_GRID, Grid
 from cubelet.runtime.library import runtime
+from cubelet.runtime.native.pool import MAX_THREADS
 from cubelet.runtime.native.python import ALIGNED, WRITEABLE
 from cubelet.runtime.native.tables import Check, Condition, Operand, Passing, Signature, pack
 from cubelet.runtime.program import Program
@@ -79,7 +80,7 @@ def make_variant(
     extents: Mapping[tuple[int, int], tuple[int, int]] | None = None,
     transposes: bool = False,
     exclusive: bool = False,
-    serial: bool = False,
+    max_threads: int = MAX_THREADS,
     unwrap_rank_0: bool = False,
     finish: Callable[..., Any] | None = None,
 ) -> Variant:
@@ -92,7 +93,7 @@ def make_variant(
     extents: the least and the greatest extent, by the number of a parameter and an axis.
     transposes: whether an array that has a `dense_order` is passed in that order.
     exclusive: whether a written array must overlap no other.
-    serial: whether all cubes run on the calling thread, in rising order.
+    max_threads: a limit beside the pool's. With 1, the caller runs all cubes, in rising order.
     unwrap_rank_0: whether a result of rank 0 becomes a NumPy scalar.
     finish: called as `finish(results, *arguments)`, to give what the call returns.
     """
@@ -141,7 +142,7 @@ def make_variant(
         Signature,
         code=program.library[entry.symbol],
         is_kernel=entry.cube_dim is not None,
-        is_serial=serial,
+        max_threads=max_threads,
         slot_count=slot,
         arguments=table(operands),
         argument_count=len(arguments),

@@ -51,6 +51,28 @@ def test_a_warm_start_imports_neither_xdsl_nor_onnx(tmp_path):
     assert_close(np.load(tmp_path / "y.npy"), np.ones((2, 40)) @ w)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_threads_and_memory_stay_within_bounds(tmp_path):
+    save(path := tmp_path / "model.onnx")
+    Session(path)
+    script = """if True:
+        import mmap, os, numpy as np
+        from cubelet.onnx import Session
+        def usage():
+            pages = int(open("/proc/self/statm").read().split()[1])
+            return np.array([len(os.listdir("/proc/self/task")), pages * mmap.PAGESIZE >> 20])
+        before = usage()
+        for threads in (1, 3):
+            session = Session("model.onnx", threads=threads)
+            for rows in range(200, 230):  # Results of 6 MB, each a little larger than the last.
+                session.run(None, {"x": np.ones((rows, 40), "f")})
+            workers, megabytes = usage() - before
+            assert workers == threads - 1 and megabytes < 80, (workers, megabytes)
+    """
+    environment = os.environ | {"CUBELET_THREADS": "4"}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
+
+
 @pytest.mark.parametrize("location", [None, "data"])
 def test_new_contents_under_the_same_name_and_time(tmp_path, monkeypatch, location):
     monkeypatch.setattr(source, "_SETTLED_NS", 0)

@@ -139,6 +139,7 @@ def test_wrong_calls(pair, names, feeds, said):
         ({"colour": 1}, "no option 'colour'"),
         ({"dims": {"m": 1}}, "no dimension 'm'\nThe open ones are 'n'"),
         ({"dims": {"n": -1}}, "'n' cannot be -1"),
+        ({"threads": -2}, "threads must be a whole number"),
         ({"precision": "high"}, "precision"),
     ],
 )

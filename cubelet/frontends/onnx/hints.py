@@ -24,7 +24,9 @@ def add_hints(function: ssa.FuncOp) -> None:
     """Images and sequences come in small batches, and are as large as their strides need."""
     shapes = [parameter.spec.shape for parameter in function.parameters]
     lengths = {name for shape in shapes for name in dims.symbols_of(*shape[1:])}
-    firsts = (shape[0] for shape in shapes if len(shape) > 2 or dims.symbols_of(*shape[1:]))
+    firsts = (
+        first for first, *rest in filter(None, shapes) if len(rest) > 1 or dims.symbols_of(*rest)
+    )
     batches = dims.symbols_of(*firsts) - lengths
     areas = {dims.product(ssa.spec_of(op.result).shape[2:]) for op in _computes(function, "conv")}
 

@@ -118,7 +118,7 @@ def _array_for(port: Port, feed: Any) -> Array:
             raise ArgumentError(f"'{port.name}' must have rank {len(port.shape)} and {shapes}")
         if any(isinstance(a, int) and a != b for a, b in zip(port.shape, array.shape, strict=True)):
             raise ArgumentError(f"'{port.name}' must have {shapes}")
-    return np.require(array, wanted, "CAE")
+    return np.require(array, wanted, ["C", "A", "E"])
 
 
 def _from_numbers(name: str, numbers: Any, wanted: np.dtype[Any]) -> Array:

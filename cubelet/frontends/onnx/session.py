@@ -23,7 +23,9 @@ from cubelet.frontends.onnx.interface import (
 )
 from cubelet.frontends.onnx.source import Source
 from cubelet.runtime import cache
+from cubelet.runtime.cores import checked_thread_count
 from cubelet.runtime.library import runtime
+from cubelet.runtime.native.pool import MAX_THREADS
 from cubelet.runtime.settings import Settings
 from cubelet.runtime.variants import Variants, make_variant
 
@@ -48,8 +50,9 @@ class Session:
 
     path_or_bytes: a path, bytes or a `ModelProto`.
     sess_options, providers, provider_options: as ONNX Runtime takes them. They have no effect,
-        except that an `intra_op_num_threads` of 1 keeps each run on the calling thread.
+        except that `intra_op_num_threads` stands for `threads`.
     dims: extents for dimensions that the model leaves open, which then take no others.
+    threads: the most threads that one run uses, of those that the process has.
     options: those of `cubelet.jit`.
     """
 
@@ -62,20 +65,26 @@ class Session:
         provider_options: Any = None,
         *,
         dims: Mapping[str, int] | None = None,
+        threads: int | None = None,
         **options: Any,
     ) -> None:
         if unknown := options.keys() - (known := {*Settings._fields} - {"sanitize"}):
-            remedy = f"The options are {listed(sorted({'dims', *known}))}."
+            remedy = f"The options are {listed(sorted({'dims', 'threads', *known}))}."
             raise ArgumentError(f"there is no option {listed(sorted(unknown))}", remedy=remedy)
-        is_serial = getattr(sess_options, "intra_op_num_threads", 0) == 1
-        self._open(Source(path_or_bytes), dict(dims or {}), options, is_serial)
+        threads = threads or getattr(sess_options, "intra_op_num_threads", 0) or MAX_THREADS
+        self._open(
+            Source(path_or_bytes),
+            dict(dims or {}),
+            options,
+            checked_thread_count(threads, "threads"),
+        )
         with suppress(Underdetermined):  # Then the compile has to wait for the feeds.
             self._settle(None, self._version)
 
     def _open(
-        self, source: Source, dims: dict[str, int], options: dict[str, Any], is_serial: bool
+        self, source: Source, dims: dict[str, int], options: dict[str, Any], threads: int
     ) -> None:
-        self._options, self._is_serial = options, is_serial
+        self._options, self._threads = options, threads
         # The sanitizer has nothing to find in the kernels that the compiler makes.
         settings = Settings(**options).with_environment()._replace(sanitize=False)
         self._builder = Builder(source, settings)
@@ -155,7 +164,9 @@ class Session:
             except MismatchError:
                 return _DECLINED
         program, entry, weights = version.code
-        make = partial(make_variant, program, entry, values, bound=weights, serial=self._is_serial)
+        make = partial(
+            make_variant, program, entry, values, bound=weights, max_threads=self._threads
+        )
         is_plain = not variation.values and len(values) == len(self._input_names)
         if is_plain and variation not in self._remembered:
             self._remembered.add(variation)
@@ -250,7 +261,7 @@ class Session:
 
     def __getstate__(self) -> tuple[Any, ...]:
         """It travels as the model's bytes, and is compiled for the CPU that it lands on."""
-        return self._builder.source, self._dims, self._options, self._is_serial
+        return self._builder.source, self._dims, self._options, self._threads
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self._open(*state)

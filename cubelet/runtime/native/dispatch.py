@@ -69,7 +69,7 @@ def _attempt(variant: Tuple, grid: Words, given: Words, count: int) -> int:
     caller = begin_call(signature.print_function, signature.site_sizes)
     if not caller:
         return PyErr_NoMemory()
-    caller.is_serial = signature.is_serial
+    caller.max_threads = signature.max_threads
     if signature.is_kernel:
         for slot in range(GRID_SLOTS):
             slots[slot] = grid[slot]

@@ -99,7 +99,7 @@ def _run_together(
     for index in range(count):
         state = states[index]
         state.caller = caller
-        state.is_serial = True
+        state.max_threads = 1
         state.saved_python = True
         state.next_visit = _NEVER
         tasks[index].state = state

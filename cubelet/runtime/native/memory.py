@@ -49,9 +49,13 @@ def take_block(size: int) -> Block:
     if size < 0 or size > LARGEST_BYTES:
         return Block.at(0)
     if size >= RECYCLED_FROM_BYTES:
-        block = _take_spare(size)
+        block = _take_spare(size, size + size // 2)
         if block:
             return block
+        # The new block will serve for one that is a little smaller. Kept, such ones would pile up.
+        outgrown = _take_spare(size - size // 3, size)
+        if outgrown:
+            free(outgrown.address)
     block = _new_block(size)
     if not block:
         _trim_spares(0)
@@ -83,11 +87,11 @@ def _new_block(size: int) -> Block:
     return block
 
 
-def _take_spare(size: int) -> Block:
+def _take_spare(least: int, most: int) -> Block:
     acquire(SPARES.lock)
     previous = Block.at(0)
     block = SPARES.first
-    while block and (block.capacity < size or block.capacity > size + size // 2):
+    while block and (block.capacity < least or block.capacity > most):
         previous = block
         block = block.next
     if block and previous:

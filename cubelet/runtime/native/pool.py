@@ -131,8 +131,9 @@ def reset(max_threads: int, max_spare_bytes: int) -> None:
 
 def recruit(caller: ThreadState, cube_count: int, expected_time: int) -> int:
     """Take the pool if it is free and that pays, and give the number of members. Else give 0."""
-    wanted = min(min(POOL.max_threads, cube_count), expected_time // SHARE_TIME)
-    if wanted < 2 or caller.is_serial or POOL.is_taken.exchange(1):
+    allowed = min(POOL.max_threads, caller.max_threads)
+    wanted = min(min(allowed, cube_count), expected_time // SHARE_TIME)
+    if wanted < 2 or POOL.is_taken.exchange(1):
         return 0
     # Waking a worker takes longer than a short job, but pays if such jobs keep coming.
     is_in_demand = (

@@ -68,8 +68,8 @@ class Signature(Record):
     code: int
     """A host function, or a kernel's record."""
     is_kernel: int
-    is_serial: int
-    """Whether all cubes run on the calling thread, in rising order."""
+    max_threads: int
+    """With 1, all cubes run on the calling thread, in rising order."""
     slot_count: int
     arguments: Operand
     argument_count: int

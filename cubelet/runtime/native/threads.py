@@ -69,7 +69,7 @@ class ThreadState(Fault):
     launch_start: int
     next_visit: int
     """When the caller next attends to Python."""
-    is_serial: int
+    max_threads: int
     is_stopped: int
     """True once a Python exception is set."""
     print_function: int
