@@ -20,15 +20,14 @@ from xdsl.xdsl_opt_main import VersionAction, xDSLOptMain
 
 from cubelet.core import plugins
 from cubelet.core.errors import CompileError, Error
+from cubelet.core.files import is_model
 from cubelet.dialects.context import make_context, parse, to_text, with_plugins
 from cubelet.dialects.locations import source_of
 from cubelet.dialects.verify import verify
 from cubelet.lowering import debugging, pipeline
 from cubelet.passes.remarks import collect_remarks
-from cubelet.runtime.loading import is_model
 from cubelet.tools import pipelines
 from cubelet.tools.diagnostics import Diagnostic, exit_status, unmet_expectations
-from cubelet.tools.models import model_text
 from cubelet.tools.options import add_input_arguments, add_size_argument, read_input
 from cubelet.tools.targets import TARGETS
 from cubelet.tools.universe import UNIVERSE
@@ -134,6 +133,8 @@ class CubeletOptMain(xDSLOptMain):
     def read(self) -> tuple[str, str]:
         """The input as IR, and its name."""
         if is_model(path := self.args.input_file):
+            from cubelet.tools.models import model_text  # With NumPy and LLVM, which are slow.
+
             return model_text(path, dict(self.args.size)), path
         if self.args.size:
             raise Error(f"--size is for ONNX models, but {path} is none")

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from cubelet.core.errors import Error
+from cubelet.core.files import is_model
 from cubelet.core.precision import PRECISIONS
-from cubelet.runtime.loading import Loaded, is_model, load_bytes
+from cubelet.runtime.loading import Loaded, load_bytes
 from cubelet.runtime.settings import Settings
 from cubelet.tools import values
 from cubelet.tools.diagnostics import exit_status

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from cubelet.core.abi import Entry
 from cubelet.core.errors import ArgumentError, Error, without_our_frames
+from cubelet.core.files import is_model
 from cubelet.runtime import cache
 from cubelet.runtime.calls import invoke
 from cubelet.runtime.grids import NO_GRID, Grid, Triple, parse_grid
@@ -51,10 +52,6 @@ def load(
         raise Error(f"cannot read {name}: {error.strerror}") from None
     settings = Settings(cpu, sanitize, interpret, precision=precision)
     return load_bytes(data, name, entry, settings, weights, sizes)
-
-
-def is_model(path: str) -> bool:
-    return path.lower().endswith(".onnx")
 
 
 def load_bytes(

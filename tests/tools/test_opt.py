@@ -2,6 +2,8 @@
 
 import codecs
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -198,3 +200,10 @@ def test_a_bad_output_path_is_found_before_reducing(tool):
     Path("in.mlir").write_text(SUBTRACTS)
     done = tool("cubelet-reduce", "in.mlir", "-o", "absent/out.mlir", "--", "false")
     assert done.stderr == "error: absent/out.mlir: No such file or directory\n"
+
+
+def test_ordinary_mlir_is_read_without_loading_numpy_or_llvm():
+    Path("small.mlir").write_text("func.func @f() { func.return }")
+    command = [sys.executable, "-X", "importtime", "-m", "cubelet.tools.opt", "small.mlir"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "xdsl" in imports and "numpy" not in imports and "llvmlite" not in imports
