@@ -58,6 +58,9 @@ class Variants:
         """`runtime().dispatch(route, *args)` runs a variant, or `otherwise(*args)`."""
         return self._list, grid.slots, otherwise
 
+    def clear(self) -> None:
+        self._list.clear()
+
     def add(self, variant: Variant, *, last: bool = False) -> None:
         """Also drop those that a changed value has made stale, and with them what they hold.
 

@@ -4,6 +4,8 @@ import abc
 import copy
 import dataclasses
 import functools
+import gc
+import weakref
 from types import SimpleNamespace
 from typing import Generic, TypeVar
 
@@ -203,3 +205,47 @@ def test_numpy_functions_keep_their_names_and_serve_as_keys(trace):
     slopes = {np.tanh: lambda y: 1 - y * y}
     f = trace(lambda x, g, total: {total.__name__: total(slopes[g](g(x)))})
     assert f(X, np.tanh, np.mean) == {"mean": pytest.approx(np.mean(1 - np.tanh(X) ** 2))}
+
+
+def test_earlier_objects_are_let_go():
+    class Field:
+        def __init__(self):
+            self.cells = np.zeros(50 << 20, np.uint8)
+
+        @cb.jit
+        def first(self):
+            return self.cells[0]
+
+    alive = weakref.WeakSet()
+    for _ in range(12):
+        alive.add(field := Field())
+        assert field.first() == 0
+    gc.collect()
+    assert len(alive) <= 4 and len(Field.first.compiles) == 1
+
+
+def test_the_arrays_of_a_librarys_object_are_never_stale(trace):
+    matrix = pytest.importorskip("scipy.sparse").csr_array(np.eye(3))
+    f = trace(lambda x: matrix.data * 2 * x[matrix.indices])
+    assert f(X[1]).tolist() == [1.5, 2, 2.5]
+    matrix.data[0] = 0
+    assert f(X[1]).tolist() == [0, 2, 2.5]
+    with pytest.raises(cb.CompileError):
+        trace(lambda x: matrix.toarray() @ x)(X[1])
+
+
+def test_a_class_that_is_defined_inside(trace):
+    def f(x):
+        @dataclasses.dataclass
+        class Scaled:
+            array: np.ndarray
+            factor: float = np.pi
+
+        return (scaled := Scaled(x)).array * scaled.factor
+
+    assert trace(f)(X).tolist() == (X * np.pi).tolist()
+
+
+def test_numpys_own_functions_compile(trace):
+    assert trace(np.sum)(X, axis=0).tolist() == X.sum(0).tolist()
+    assert trace(functools.partial(np.clip, a_min=0, a_max=1))(X).max() == 1

@@ -94,17 +94,23 @@ def copy_instance(value: Any, name: str, environment: "Environment") -> Any | No
         made = environment.remember(value, base.__new__(kind))
     except TypeError:
         return None
-    if base is defaultdict:
-        defaultdict.__init__(made, wrap(value.default_factory))
-    if base is deque:
-        deque.__init__(made, (), value.maxlen)
-    if isinstance(made, dict):
-        for key, item in value.items():
-            base.__setitem__(made, wrap(key), wrap(item, f"{name}[{key!r}]"))
-    elif isinstance(made, list | deque | set):
-        fill = base.update if base is set else base.extend
-        fill(made, [wrap(item, f"{name}[{i}]") for i, item in enumerate(value)])
+    _fill(made, value, base, name, environment)
     for key, item in trees.attributes_of(value).items():
         trees.set_attribute(made, key, wrap(item, f"{name}.{key}"))
     environment.watch.add(made, name)
     return made
+
+
+def _fill(made: Any, value: Any, base: Any, name: str, environment: "Environment") -> None:
+    """Give a container its items, past any methods of the user's."""
+    wrap = environment.wrap
+    if isinstance(value, defaultdict):
+        base.__init__(made, wrap(value.default_factory))
+    if isinstance(value, deque):
+        base.__init__(made, (), value.maxlen)
+    if isinstance(value, dict | MappingProxyType):
+        for key, item in value.items():
+            base.__setitem__(made, wrap(key), wrap(item, f"{name}[{key!r}]"))
+    elif isinstance(value, list | deque | set):
+        add = base.update if isinstance(value, set) else base.extend
+        add(made, [wrap(item, f"{name}[{i}]") for i, item in enumerate(value)])

@@ -18,6 +18,10 @@ def _function(recording: Recording) -> ssa.FuncOp:
     return next(op for op in recording.module.ops if isinstance(op, ssa.FuncOp))
 
 
+def may_use_plug_ins(recording: Recording) -> bool:
+    return compiler.may_use_plug_ins(recording.module)
+
+
 def compile_recording(recording: Recording, settings: Settings) -> Compiled:
     name = _function(recording).sym_name.data
     artefact = compiler.compile_module(recording.module, settings)

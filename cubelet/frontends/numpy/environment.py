@@ -43,6 +43,7 @@ from cubelet.frontends.numpy.launching import TracedKernel
 from cubelet.frontends.numpy.locations import TracedGlobals, change_error
 from cubelet.frontends.numpy.numbers import BUILTINS
 from cubelet.frontends.numpy.proxies import FunctionProxy, ModuleProxy, Refused, is_callee
+from cubelet.frontends.numpy.trees import attributes_of
 from cubelet.frontends.numpy.values import Traced
 from cubelet.runtime.kernel import Kernel
 from cubelet.runtime.launches import Launch
@@ -74,10 +75,7 @@ class _Globals(TracedGlobals):
     """Empty but for what Python needs. Whatever else turns up in it, the code has assigned."""
 
     def __init__(self, real: dict[str, Any], environment: "Environment") -> None:
-        super().__init__(
-            __name__=real.get("__name__"),
-            __builtins__={**vars(builtins), "__import__": self._import},
-        )
+        super().__init__(__name__=real.get("__name__"), __builtins__=_Builtins(self))
         self.is_users = not is_library(real.get("__name__"))
         self.real = real
         self.environment = environment
@@ -86,8 +84,19 @@ class _Globals(TracedGlobals):
         value = self.real[name] if name in self.real else vars(builtins)[name]
         return self.environment.load(value, name, sys._getframe(1))
 
-    def _import(self, name: str, _: Any = None, *rest: Any) -> Any:
+    def import_module(self, name: str, _: Any = None, *rest: Any) -> Any:
         return self.environment.wrap(__import__(name, self.real, *rest))
+
+
+class _Builtins(dict[str, Any]):
+    """The body of a class skips `__missing__` in its globals, but then looks here."""
+
+    def __init__(self, scope: _Globals) -> None:
+        super().__init__(vars(builtins), __import__=scope.import_module)
+        self.scope = scope
+
+    def __missing__(self, name: str) -> Any:
+        return self.scope.environment.load(self.scope.real[name], name, sys._getframe(1))
 
 
 class Environment:
@@ -152,7 +161,12 @@ class Environment:
             return copy_class(value, self) if is_users_class(value) else value
         if hasattr(kind, "__array__") or as_leaf(value) is not value:
             return _unwatchable(value, name)
-        if kind is SimpleNamespace or kind is Namespace or is_users_class(kind):
+        if (
+            kind is SimpleNamespace
+            or kind is Namespace
+            or is_users_class(kind)
+            or _has_arrays(value)
+        ):
             made = copy_instance(value, name, self)
             return _unwatchable(value, name) if made is None else made
         if value is np.mgrid or value is np.ogrid or value is np.r_ or value is np.c_:
@@ -232,6 +246,12 @@ class Environment:
             raise change_error(name, None)
         for change in self.watch.changes():
             raise change_error(change.name, self.assignments.get(id(change.holder)))
+
+
+def _has_arrays(value: Any) -> bool:
+    """A library's object, such as a sparse matrix, may have elements that change."""
+    held = () if isinstance(value, FunctionType) else attributes_of(value).values()
+    return any(type(item) is np.ndarray for item in held)
 
 
 def _type(value: Any, *rest: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import operator
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial, update_wrapper
 from types import MethodType
@@ -14,6 +14,7 @@ from cubelet.core.errors import ArgumentError, without_our_frames
 from cubelet.frontends.capture import Capture, Instances, capture
 from cubelet.frontends.numpy import trees
 from cubelet.frontends.numpy.calls import (
+    MAX_LEAVES,
     Call,
     Generality,
     Sharing,
@@ -43,6 +44,9 @@ if TYPE_CHECKING:
 
 MAX_VERSIONS = 256
 """How many compiled forms one function keeps in memory."""
+
+_MAX_HELD = 1 << 27
+"""How many bytes of captured arrays that earlier calls used may stay alive."""
 
 _MAX_STORED = 16
 """How many of those for one kind of call the disk cache keeps."""
@@ -101,6 +105,8 @@ class Jit:
         self._versions: dict[_Kind, list[Version]] = {}
         self._pinned: dict[_Kind, object] = {}
         """Objects whose addresses are in a kind's key."""
+        self._held: dict[int, int] = {}
+        """By its address, the size of each array that a variant may hold."""
         self._subject = Subject(function)
         self._direct, self._indirect = Variants(), Variants()
         self._route = self._direct.route(self._miss)
@@ -198,6 +204,7 @@ class Jit:
         inputs = [*call.leaves, *captured.arrays]
         arrays = {number: x for number, x in enumerate(inputs) if isinstance(x, np.ndarray)}
         guards = [*captured.guards, *environment_guards()]
+        self._limit_held(captured.arrays)
         while True:
             for version in self._candidates(self._kind(call, captured, sharing), call, captured):
                 if not all(arrays[number].flags.writeable for number in version.plan.written):
@@ -206,6 +213,15 @@ class Jit:
                     break
                 if (value := version.run(call, inputs, guards, variants)) is not DECLINED:
                     return value
+
+    def _limit_held(self, arrays: Sequence[np.ndarray]) -> None:
+        """A variant keeps what it has captured alive, such as the `self` of a method's call."""
+        now = {id(array): array.nbytes for array in arrays}
+        if sum(size for address, size in self._held.items() if address not in now) > _MAX_HELD:
+            self._direct.clear()
+            self._indirect.clear()
+            self._held = {}
+        self._held = dict([*(self._held | now).items()][-MAX_LEAVES:])
 
     def _candidates(self, kind: _Kind, call: Call, captured: Capture) -> Iterator[Version]:
         """The versions for this kind of call, and after them a new one, which cannot decline."""
@@ -249,10 +265,8 @@ class Jit:
                 generality,
             )
         except ChangeError:
-            opened = call.subject.opened(captured.names)
-            if call.subject.is_open or not any(
-                map(trees.is_plain_object, [*opened.bound, *call.leaves])
-            ):
+            given = [*call.subject.opened(captured.names).bound, *call.leaves]
+            if call.subject.is_open or not any(map(trees.is_plain_object, given)):
                 raise
         raise _Reopen(captured.names)
 
@@ -268,10 +282,10 @@ class Jit:
             interpret = compiling.interpreter_for(recording, kind.settings)
             version = InterpretedVersion(recording.plan, sharing, interpret)
         else:
-            version = NativeVersion(
-                compiled := compiling.compile_recording(recording, kind.settings), sharing
-            )
-            if key := self._key(kind, captured):
+            key = None if compiling.may_use_plug_ins(recording) else self._key(kind, captured)
+            compiled = compiling.compile_recording(recording, kind.settings)
+            version = NativeVersion(compiled, sharing)
+            if key:
                 _store(key, compiled)
         self.compiles.append(self._reason(kind))
         versions.append(version)

@@ -74,6 +74,9 @@ def _argument_names(
     positional, keyword = parts[: len(parts) - len(keys)], parts[len(parts) - len(keys) :]
     try:
         signature = inspect.signature(function, follow_wrapped=False)
+    except ValueError:  # It is built in.
+        signature = inspect.signature(lambda *args, **kwargs: None)
+    try:
         signature.bind(*positional, **dict.fromkeys(keys))
     except TypeError as error:
         raise ArgumentError(f"{getattr(function, '__name__', function)}(): {error}") from None

@@ -120,16 +120,19 @@ def unflatten(
     if isinstance(structure, int):
         return containers[structure]
     kind, keys, parts = structure
-    items = (unflatten(part, leaves, containers) for part in parts)
+    items = (next(leaves) if x is None else unflatten(x, leaves, containers) for x in parts)
     if issubclass(kind, tuple):
         return tuple.__new__(kind, items)
     is_object = kind not in (list, dict, OrderedDict)
     base = SimpleNamespace if issubclass(kind, SimpleNamespace) else object
-    containers.append(made := base.__new__(kind) if is_object else kind())  # pyright: ignore
+    made: Any = base.__new__(kind) if is_object else kind()  # pyright: ignore
+    containers.append(made)
     if keys is None:
-        made += items
-    else:
+        made.extend(items)
+    elif is_object and _slots(kind):
         put(made, zip(keys, items, strict=True))
+    else:
+        (vars(made) if is_object else made).update(zip(keys, items, strict=True))
     return made
 
 

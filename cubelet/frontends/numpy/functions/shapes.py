@@ -289,8 +289,8 @@ def as_strided(x: Any, shape: Any = None, strides: Any = None, *, writeable: boo
     b, (start, steps), whole = x.trace, _layout(x), x.place.chain()[0]
     extents = x.extents if shape is None else shape_of(shape)
     if strides is not None:
-        steps = [known_dim(stride // x.itemsize) for stride in strides]
-        if None in steps or any(stride % x.itemsize for stride in strides):
+        steps = [step for n in strides if (step := known_dim(n // x.itemsize)) is not None]
+        if len(steps) < len(strides) or any(stride % x.itemsize for stride in strides):
             raise unsupported("a stride that data decides, or that splits an element,")
     if len(steps) != len(extents):
         raise ValueError("mismatch in length of strides and shape")
