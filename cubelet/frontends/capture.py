@@ -62,6 +62,11 @@ _DICTIONARIES = (dict, MappingProxyType)
 _STATELESS_BASES = frozenset(
     {"object", "ABC", "Generic", "Protocol", "SimpleNamespace", "Namespace", "_AttributeHolder"}
 )
+_TOLD_BY_REPR = frozenset(
+    {"member_descriptor", "wrapper_descriptor", "_tuplegetter", "_HAS_DEFAULT_FACTORY_CLASS"}
+)
+"""What slots, named tuples and dataclasses are made of."""
+_INDEX_TRICKS = (np.r_, np.c_, np.s_, np.mgrid, np.ogrid)
 _READING_ALL = frozenset({"getattr", "vars", "__dict__", "asdict", "astuple"})
 _CONSTRUCTORS = frozenset({"__init__", "__new__", "__post_init__", "__setattr__"})
 _CONSTRUCTING = frozenset({"__class__", "replace"})
@@ -337,7 +342,9 @@ class _Walk:
                 return
         elif _is_fixed(value) and dataclasses.is_dataclass(value):
             self.meet_all("fields", *(getattr(value, f.name) for f in dataclasses.fields(value)))
-        elif not is_transparent(kind):
+        elif kind.__name__ in _TOLD_BY_REPR and is_library(kind.__module__):
+            self.tokens.append(repr(value))
+        elif not is_transparent(kind) and not any(value is each for each in _INDEX_TRICKS):
             self.tokens.append(id(value))
             self.opaque.append(value)
         if not _is_fixed(value) and kind not in (*_CONTAINERS, *_DICTIONARIES):

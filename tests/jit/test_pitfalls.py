@@ -152,3 +152,16 @@ def test_the_disk_cache_needs_no_compiler_and_sees_helpers_and_globals(tmp_path)
 
     printed = [run(1, 1), run(1, 1), run(2, 1), run(2, 3)]
     assert printed == ["11.0 True", "11.0 False", "12.0 True", "36.0 True"]
+
+
+def test_the_disk_cache_sees_the_order_of_fields(tmp_path):
+    (tmp_path / "main.py").write_text(
+        "import collections, sys, numpy as np, cubelet as cb\n"
+        "pair = collections.namedtuple('Pair', sys.argv[1])(1, 2)\n"
+        "print(cb.jit(lambda p: np.r_[p.a, 0])(pair)[0], 'xdsl' in sys.modules)\n"
+    )
+    printed = [
+        subprocess.check_output([sys.executable, "main.py", fields], cwd=tmp_path, text=True)
+        for fields in ("a b", "a b", "b a")
+    ]
+    assert printed == ["1 True\n", "1 False\n", "2 True\n"]

@@ -21,6 +21,9 @@ from tensor_generator.statements import DTYPES, Writer
 EXTENTS = [0, 1, 1, 2, 2, 3, 3, 3, 4, 4, 5, 5, 7, 8, 9, 16, 17, 33, 70]
 LARGE_EXTENTS = [129, 300, 1031]
 MAX_ELEMENTS = 100_000
+FIRST_LARGE_SEED = 1_000_000
+"""From here on, arrays are large enough to be tiled, packed and shared among cores."""
+MATRIX_EXTENTS = [48, 64, 97, 128, 200, 256, 333, 512, 777]
 NUMPY_ERRORS = (ValueError, IndexError, TypeError, ArithmeticError)
 
 
@@ -31,6 +34,9 @@ def make_arguments(seed, round):
     extents = [sizes.choice(EXTENTS) for _ in range(3)]
     if sizes.random() < 0.1:
         extents[sizes.randrange(3)] = sizes.choice(LARGE_EXTENTS)
+    if seed >= FIRST_LARGE_SEED:
+        extents[1:] = sizes.choices(MATRIX_EXTENTS, k=2)
+        extents[0] = sizes.randint(1, 3)
     usual = form.choice(["float32", "float32", "float64", "int32", *DTYPES])
     arguments = {"k": sizes.randrange(3), "alpha": sizes.choice([0.5, -1.25, 2.0])}
     for name in "abc"[: form.randint(1, 3)]:
@@ -68,13 +74,14 @@ def _copy(arguments):
 def write_program(seed):
     random, judge = Random(f"{seed} text"), Judge(_copy(make_arguments(seed, 0)))
     writer, statements, length = Writer(random, judge), [], random.randint(2, 8)
+    limit = MAX_ELEMENTS * (10 if seed >= FIRST_LARGE_SEED else 1)
     for _ in range(200):
         try:
             statement = writer.statement(f"v{len(statements)}")
             judge.run(statement)
         except (*NUMPY_ERRORS, Undefined, MemoryError):
             continue
-        if np.size(judge.values.get(statement.target)) > MAX_ELEMENTS:
+        if np.size(judge.values.get(statement.target)) > limit:
             del judge.values[statement.target]
             continue
         statements.append(statement)
