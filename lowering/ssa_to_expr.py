@@ -27,7 +27,7 @@ class _Converter(ProductBuilder):
             result = self.product(*inputs)
         elif function == "conv":
             result = self.convolution(*inputs, **parameters)
-        elif function in ("reduce", "scan", "arg_reduce", "argsort"):
+        elif function in ("reduce", "scan", "arg_reduce", "argsort", "sort"):
             result = self.apply(
                 function, self.cast(inputs[0], working_dtype(inputs[0])), **parameters
             )

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 from xdsl.ir import SSAValue
 
+from cubelet.core import dims
 from cubelet.core.dims import Dim
-from cubelet.core.dtypes import BOOL, I64
+from cubelet.core.dtypes import BOOL, I64, U32
 from cubelet.dialects.ssa import views
 from cubelet.dialects.ssa.builder import Builder
+
+_WORD = 32
 
 
 def _alike(b: Builder, indices: Sequence[SSAValue]) -> list[SSAValue]:
@@ -56,16 +59,36 @@ def top_k(
 
 
 def nonzero(b: Builder, x: SSAValue) -> list[SSAValue]:
-    """For each axis, the positions of the nonzero elements. Their number is a new symbol."""
+    """For each axis, the positions of the nonzero elements. Their number is a new symbol.
+
+    The elements are packed into words, so that little work is in order and none is for each zero.
+    """
     shape, size = b.shape(x), b.spec(x).size
-    mask = b.reshape(b.cast(x, BOOL), (size,))
-    ones = b.cast(mask, I64)
-    count = b.bind(b.reduce("add", ones, [0]), "count")
-    # The zeros all go to a spare slot at the end.
-    ranks = b.compute("sub", b.apply("scan", ones, kind="add", axis=0), 1)
-    slots = b.compute("where", mask, ranks, count)
-    flat = scatter(b, b.full((count + 1,), 0, I64), [slots], b.iota((size,)))
-    return unravel(b, views.take_runs(b, flat, {0: (0, count, 1)}), shape)
+    length = dims.ceil_div(size, _WORD)
+    mask = views.pad(b, b.reshape(b.cast(x, BOOL), (size,)), (0,), (length * _WORD - size,))
+    bits = b.cast(b.reshape(mask, (length, _WORD)), U32)
+    words = b.reduce("or", b.compute("shl", bits, b.cast(b.iota((length, _WORD), 1), U32)), [1])
+    counts = b.cast(b.compute("popcount", words), I64)
+    count = b.bind(b.reduce("add", counts, [0]), "count")
+    firsts = b.compute("sub", b.apply("scan", counts, kind="add", axis=0), counts)
+    # Each word marks its first result. An empty one is overwritten, or marks a spare slot.
+    marks = scatter(b, b.full((count + 1,), 0, I64), [firsts], b.iota((length,)))
+    owners = b.apply("scan", views.take_runs(b, marks, {0: (0, count, 1)}), kind="max", axis=0)
+    ranks = b.compute("sub", b.iota((count,)), gather(b, firsts, [owners]))
+    places = _set_bit(b, gather(b, words, [owners]), b.cast(ranks, U32))
+    return unravel(b, b.compute("add", b.compute("mul", owners, _WORD), b.cast(places, I64)), shape)
+
+
+def _set_bit(b: Builder, word: SSAValue, rank: SSAValue) -> SSAValue:
+    """The place of the set bit that has `rank` others below it, by bisection."""
+    place = b.constant(0, U32)
+    for half in (16, 8, 4, 2, 1):
+        lower = b.compute("and", b.compute("shr", word, place), (1 << half) - 1)
+        below = b.compute("popcount", lower)
+        is_above = b.compute("ge", rank, below)
+        rank = b.compute("where", is_above, b.compute("sub", rank, below), rank)
+        place = b.compute("where", is_above, b.compute("add", place, half), place)
+    return place
 
 
 def unravel(b: Builder, flat: SSAValue, shape: Sequence[Dim]) -> list[SSAValue]:

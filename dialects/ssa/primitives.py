@@ -181,6 +181,13 @@ def scan(x: TensorSpec, *, kind: Combiner, axis: int) -> TensorSpec:
 
 
 @_primitive
+def sort(x: TensorSpec, *, axis: int) -> TensorSpec:
+    """x, rising along `axis`. NaN is greatest, and the order of 0.0 and -0.0 is unspecified."""
+    _expect_axes([axis], x)
+    return x
+
+
+@_primitive
 def argsort(x: TensorSpec, *, axis: int, descending: bool = False) -> TensorSpec:
     """The i64 positions that sort x along `axis`. NaN is greatest, and ties keep their order."""
     _expect_axes([axis], x)

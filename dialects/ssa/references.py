@@ -127,6 +127,11 @@ def scan(x: Array, *, kind: str, axis: int) -> Array:
 
 
 @_reference
+def sort(x: Array, *, axis: int) -> Array:
+    return np.take_along_axis(x, argsort(x, axis=axis), axis)
+
+
+@_reference
 def argsort(x: Array, *, axis: int, descending: bool = False) -> Array:
     wide = widen(x, exact=True)
     if not descending:

@@ -52,8 +52,10 @@ class Emitter(FoldingBuilder):
             return self.constant(0)
         return self.pure(variable.POSITIONS["unit_pos", 0], (), ir_type(I64))
 
-    def meet(self) -> None:
-        """The lanes run in lockstep, so their accesses are in order already."""
+    def across(self, function: str, value: SSAValue) -> SSAValue:
+        """The values of all lanes, combined."""
+        properties = {"function": keyword(function)}
+        return self.value(variable.SubcubeReduceOp, (value,), value.type, properties)
 
     def shuffle(self, mode: str, value: SSAValue, lane: int) -> SSAValue:
         operands = (value, self.constant(lane))
@@ -227,10 +229,7 @@ class Emitter(FoldingBuilder):
         """A loop whose points the lanes share out."""
         start = self.compute("add", self.dim(span.start), self.lane())
         length = span.stop - span.start
-        if length == self.lanes:
-            with self.define(span.name, start):
-                yield
-        elif isinstance(length, int) and length % self.lanes == 0:
+        if length % self.lanes == 0:
             with (
                 self.count(Span(f"{span.name}.", 0, length), self.lanes),
                 self.define(span.name, self.compute("add", self.axes[f"{span.name}."], start)),
@@ -242,6 +241,26 @@ class Emitter(FoldingBuilder):
                 self.define(span.name, counter),
             ):
                 yield
+
+    def share_out(self, span: Span, body: Callable[[], object]) -> None:
+        """As `spread`, but with a plain loop of whole vectors, and then one masked vector."""
+        name, start, stop = span
+        rest = (stop - start) % self.lanes
+        if stop - rest != start:
+            with self.spread(Span(name, start, stop - rest)):
+                body()
+        if rest != 0:
+            with self.when(self.compute("gt", self.dim(rest), self.constant(0))):
+                self.first_lanes(Span(name, stop - rest, stop), body)
+
+    def first_lanes(self, span: Span, body: Callable[[], object]) -> None:
+        """A span that has no more points than there are lanes."""
+        name, start, stop = span
+        with (
+            self.when(self.compute("lt", self.lane(), self.dim(stop - start))),
+            self.define(name, self.compute("add", self.dim(start), self.lane())),
+        ):
+            body()
 
     @contextmanager
     def nest(

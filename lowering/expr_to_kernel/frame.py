@@ -83,21 +83,18 @@ class Frame:
                 ):
                     body(emit.compute("eq", origin, emit.dim(here)))
 
-        def part() -> None:
-            place = emit.compute("add", emit.dim(start), emit.lane())
-            with (
-                emit.when(emit.compute("lt", place, emit.dim(stop))),
-                emit.define(name, place),
-                emit.define(SLOT.text, emit.lane()),
-            ):
+        def in_turn() -> None:
+            with emit.define(SLOT.text, emit.dim(dims.symbol(name) - start)):
                 body(emit.constant(False, BOOL))
 
         if self.overwrites:
-            with emit.spread(span), emit.define(SLOT.text, emit.dim(dims.symbol(name) - start)):
-                body(emit.constant(False, BOOL))
-            return
+            return emit.share_out(span, in_turn)
         length = self.height if span is self.rows and self.repeats_rows else stop - start
-        emit.either(emit.compute("ge", emit.dim(length), emit.constant(lanes)), whole, part)
+        emit.either(
+            emit.compute("ge", emit.dim(length), emit.constant(lanes)),
+            whole,
+            lambda: emit.first_lanes(span, in_turn),
+        )
 
     def may_be_uncached(self, access: Term) -> bool:
         size = spec_of(access.data).size * access.dtype.size

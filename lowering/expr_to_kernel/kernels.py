@@ -26,7 +26,9 @@ from cubelet.lowering.expr_to_kernel.matvec import find_matvec
 from cubelet.lowering.expr_to_kernel.prefetches import Prefetcher
 from cubelet.lowering.expr_to_kernel.products.driver import emit_product
 from cubelet.lowering.expr_to_kernel.reductions import emit_reduction
-from cubelet.lowering.expr_to_kernel.sequences import emit_argsort, emit_scan, emit_scatter
+from cubelet.lowering.expr_to_kernel.sequences import emit_scan, emit_scatter
+from cubelet.lowering.expr_to_kernel.sorting import emit_sort
+from cubelet.lowering.expr_to_kernel.sorting.radix import parts_of
 from cubelet.lowering.expr_to_kernel.stages import BATCH, ROW, Stage, Stages
 from cubelet.lowering.expr_to_kernel.tiling import choose_tiling, lanes_share_rows
 from cubelet.lowering.expr_to_kernel.transposes import block_side, emit_transpose
@@ -40,7 +42,7 @@ _EMITTERS = {
     "matmul": emit_product,
     "scan": emit_scan,
     "scatter": emit_scatter,
-    "argsort": emit_argsort,
+    "sort": emit_sort,
 }
 
 
@@ -168,10 +170,11 @@ class _KernelBuilder:
         """Gives the counts of cubes."""
         plan, tiling, frame, emit = self.plan, self.tiling, self.frame, self.emit
         frame.height, frame.step = plan.height, frame.on_host("step", tiling.step)
-        frame.repeats_rows = not frame.overwrites and lanes_share_rows(plan)
+        is_sort = plan.stages[0].kind == "sort"
+        frame.repeats_rows = not (frame.overwrites or is_sort) and lanes_share_rows(plan)
         *rows, count_y = self.share(1, plan.height, tiling.rows)
         *batches, count_z = self.share(2, plan.batches or 0, tiling.batches)
-        count_x = 1
+        count_x = parts_of(plan.stages[0]) if is_sort else 1
         if tiling.panels is not None:
             panels = dims.ceil_div(plan.stages[-1].inner[0].extent, emit.lanes)
             first, end, count_x = self.share(0, panels, tiling.panels)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from cubelet.core import dims
 from cubelet.core.dims import Dim
+from cubelet.core.dtypes import I32
 from cubelet.core.scalar_ops import SCALAR_OPS
 from cubelet.core.target import Target
 from cubelet.dialects.entry import MAX_SUBCUBE_DIM
@@ -18,6 +19,8 @@ from cubelet.passes.variable.merge_accesses import MAX_WIDTH
 
 _SHUFFLED = 4
 """Up to this stride, a load is whole vectors and shuffles."""
+_STREAMS = 8
+"""The rows that lanes can walk along side by side, before they crowd the first-level cache."""
 _MAX_UNROLLED_TERMS = 400
 
 
@@ -89,6 +92,8 @@ class _Model:
         each, overhead = work_of(stage) - shared + moves, 3 if is_innermost else 3 + shared
         if stage.folded:
             overhead = max(overhead, 8 - each * vectors)  # Each step waits for the one before.
+        if stage.kind == "scan" and moves > self.width and lanes > _STREAMS:
+            each *= 2
         step, (whole, rest) = each * vectors + overhead, divmod(extent, lanes)
         sweep = whole * step + 4 + shared * is_innermost
         if rest and isinstance(axis.extent, int) and (is_across or not whole):
@@ -111,7 +116,7 @@ class _Model:
             points = max(self.estimate(stage.points), 1)
             choices += (
                 _Choice(self.point(stage, axis, lanes) * points, stage, axis and axis.name)
-                for axis in (*(axes[::-1] if lanes > 1 and stage.kind != "argsort" else ()), None)
+                for axis in (*(axes[::-1] if lanes > 1 else ()), None)
             )
         return min(choices, key=lambda choice: choice.cost)
 
@@ -134,6 +139,10 @@ def _element_size(stages: Sequence[Stage]) -> int:
 def choose_lanes(plan: Stages, target: Target, estimate: Estimator) -> int:
     """Gives the number of units. Each stage gets its `vector`, and perhaps an unrolled form."""
     stages = plan.stages
+    if stages[0].kind == "sort":
+        axes = [Axis(ROW, plan.height), *stages[0].inner]
+        stages[0].vector = max(axes, key=lambda axis: estimate(axis.extent)).name
+        return target.vector_bytes // I32.size
     width = min(target.vector_bytes // _element_size(stages), MAX_SUBCUBE_DIM)
     forms = {i: _forms_of(s, plan) for i, s in enumerate(stages) if s.kind != "matmul"}
     widths = [tile_of(s.node, target).columns for s in stages if s.kind == "matmul"]

@@ -7,8 +7,6 @@ from xdsl.ir import SSAValue
 from cubelet.core import dims, dtypes
 from cubelet.core.dims import Dim
 from cubelet.core.dtypes import I32, I64
-from cubelet.dialects import variable
-from cubelet.dialects.attributes import keyword
 from cubelet.dialects.ssa.references import identity_of
 from cubelet.dialects.types import dtype_of
 from cubelet.lowering.expr_to_kernel.emitter import Emitter, Span
@@ -61,9 +59,7 @@ class _Fold:
     def across(self, kind: str, value: SSAValue) -> SSAValue:
         emit = self.emit
         if kind not in ("fmin", "fmax"):
-            return emit.value(
-                variable.SubcubeReduceOp, (value,), value.type, {"function": keyword(kind)}
-            )
+            return emit.across(kind, value)
         is_nan, kind = emit.compute("is_nan", value), kind[1:]
         neutral = emit.constant(identity_of(kind, self.dtype), self.dtype)
         extreme = self.across(kind, emit.compute("where", is_nan, neutral, value))
@@ -184,12 +180,18 @@ class _Reduction:
         self.fold = (_CompensatedSum if is_sum and not is_short else fold)(self.emit, stage)
 
     def take_all(self, fold: _Fold, spans: Sequence[Span]) -> None:
-        with self.emit.nest(spans, self.stage.vector, self.stage.roots):
-            if self.stage.vector:
-                self.frame.prefetch(self.stage.vector)
-            value = self.emit.term(self.stage.values[0])
-            self.frame.store_all(self.stage.stores)
+        emit, stage = self.emit, self.stage
+
+        def take() -> None:
+            if stage.vector:
+                self.frame.prefetch(stage.vector)
+            value = emit.term(stage.values[0])
+            self.frame.store_all(stage.stores)
             fold.take(value)
+
+        with emit.nest(spans[:-1] if self.across_lanes else spans, None, stage.roots):
+            emit.hoist(stage.roots)
+            emit.share_out(spans[-1], take) if self.across_lanes else take()
 
     def take_run(self, length: int) -> None:
         """Fold the part of the last axis that begins at `#run`."""

@@ -21,7 +21,9 @@ from cubelet.lowering.llvm.types import llvm_constant, llvm_type, vector_of
 from cubelet.lowering.scalar.rules import is_narrow_float
 
 _COPY = "bitcast $T $x to $R"
-_ANY = {"copy": _COPY, "bitcast": _COPY, "where": "select $B $x, $T $y, $T $z"}
+# Without the hint, LLVM would make a branch of a choice between scalars that come from memory.
+_WHERE = "select $B $x, $T $y, $T $z, !unpredictable !{{}}"
+_ANY = {"copy": _COPY, "bitcast": _COPY, "where": _WHERE}
 
 
 def _intrinsic(name: str, operands: str = "$T $x") -> str:

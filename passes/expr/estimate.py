@@ -26,7 +26,8 @@ CUBE_COST = 1 << 18
 
 VIEWS = frozenset({"view", "reshape"})
 REDUCTIONS = frozenset({"reduce", "partial_reduce", "arg_reduce"})
-_COSTS = {"gather": 8, "scatter": 16, "scan": 16, "argsort": 2000, "arg_reduce": 3}
+SORTS = frozenset({"sort", "argsort"})
+_COSTS = {"gather": 8, "scatter": 16, "scan": 16, "arg_reduce": 3, "sort": 250, "argsort": 500}
 """For each step of the operation, in vectorized additions. The others cost 1, and views nothing."""
 
 

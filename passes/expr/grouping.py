@@ -124,7 +124,7 @@ class Grouper:
         node = nest.node
         if node.operation == "pack" and node.parameters["purpose"] == "panels":
             return "it is packed once for all rows of a product"
-        if writes_in_place(node) or nest.kind in ("scan", "argsort"):
+        if writes_in_place(node) or nest.kind in ("scan", "sort"):
             return f"{node.operation} is a kernel of its own"
         if node.operation == "partial_reduce":
             return "many cubes share one reduction"

@@ -111,16 +111,21 @@ class Layouts:
         if node.operation in ("pack", "partial_reduce") or not _is_private(node):
             return None
         loads = [load for load in nest.loads if layout_of(load.data) == "dense"]
-        for load in sorted(loads, key=lambda load: -self.estimate(spec_of(load.data).size)):
+        orders: list[tuple[int, bool, list[int]]] = []
+        for load in loads:
             strides = [strides_of(load, axis.name)[0] for axis in nest.kept]
             sizes = [abs(self.estimate(stride)) for stride in strides if stride is not None]
             if len(sizes) == len(axes) and all(sizes):
                 ranked = sorted(
                     axes, key=dict(zip(axes, sizes, strict=True)).__getitem__, reverse=True
                 )
-                units = [axis for axis in range(node.spec.rank) if axis not in axes]
-                return None if ranked == axes else (*units, *ranked)
-        return None
+                orders.append((self.estimate(spec_of(load.data).size), ranked == axes, ranked))
+        largest = max((size for size, _, _ in orders), default=0)
+        # Where operands of about one size disagree, the row-major one suits most readers.
+        if not orders or any(is_plain and 2 * size > largest for size, is_plain, _ in orders):
+            return None
+        units = [axis for axis in range(node.spec.rank) if axis not in axes]
+        return (*units, *max(orders, key=lambda order: order[0])[2])
 
 
 def reads_overwritten(nest: Nest) -> bool:

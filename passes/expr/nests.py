@@ -15,7 +15,13 @@ from cubelet.core.scalar_ops import SCALAR_OPS
 from cubelet.dialects import ssa
 from cubelet.dialects.expr import NodeOp, producer_of
 from cubelet.dialects.ssa import spec_of
-from cubelet.passes.expr.estimate import REDUCTIONS, is_update_in_place, step_cost, writes_in_place
+from cubelet.passes.expr.estimate import (
+    REDUCTIONS,
+    SORTS,
+    is_update_in_place,
+    step_cost,
+    writes_in_place,
+)
 from cubelet.passes.expr.positions import (
     Axis,
     Position,
@@ -47,9 +53,11 @@ class Nest:
 
     @property
     def kind(self) -> str:
-        """`map`, `reduce`, `arg_reduce`, `matmul`, `scan`, `argsort` or `scatter`."""
+        """`map`, `reduce`, `arg_reduce`, `matmul`, `scan`, `sort` or `scatter`."""
         operation = self.node.operation.removeprefix("partial_")
-        is_own = operation in (*REDUCTIONS, "matmul", "scan", "argsort", "scatter")
+        if operation in SORTS:
+            return "sort"
+        is_own = operation in (*REDUCTIONS, "matmul", "scan", "scatter")
         return operation if is_own else "map"
 
     @cached_property
@@ -103,12 +111,10 @@ def runs_of(axes: Sequence[Axis], terms: Sequence[Term]) -> list[list[Axis]]:
 
 def layout_of(value: SSAValue) -> str:
     """`dense` if the tensor has no gaps, whatever its order; else the layout of a parameter."""
-    if isinstance(value, BlockArgument) and isinstance(
-        function := value.block.parent_op(), ssa.FuncOp
-    ):
-        if value.block is function.entry and spec_of(value).shape:
-            layout = function.layouts.data[value.index].data
-            return "dense" if layout == "memory" else layout
+    function = value.block.parent_op() if isinstance(value, BlockArgument) else None
+    if isinstance(function, ssa.FuncOp) and value.owner is function.entry and spec_of(value).shape:
+        layout = function.layouts.data[cast(BlockArgument, value).index].data
+        return "dense" if layout == "memory" else layout
     return "dense"
 
 
@@ -145,7 +151,7 @@ class NestBuilder:
         order = order or range(len(kept))
         is_product = node.operation == "matmul"
         factors = [[n] if n != 1 or is_product else [] for n in (*kept, *folded)]
-        if node.operation in ("arg_reduce", "scan", "argsort", "partial_reduce"):
+        if node.operation in ("arg_reduce", "scan", *SORTS, "partial_reduce"):
             factors[len(kept)] = [folded[0]]
         listed = [*order, *range(len(kept), len(factors))]
         for splits in count():
@@ -177,7 +183,7 @@ class NestBuilder:
                 folded = (folded[0]._replace(extent=dims.minimum(run, total - first)), *folded[1:])
             position = _interleave(outer[1:], (first + inner[0], *inner[1:]), parameters["axes"])
             values = (self.value(inputs[0], position),)
-        elif operation in ("reduce", "arg_reduce", "scan", "argsort"):
+        elif operation in ("reduce", "arg_reduce", "scan", *SORTS):
             position = _interleave(outer, inner, _folded_axes(node))
             values = (self.value(inputs[0], position),)
             written = outer if operation in REDUCTIONS else position
@@ -317,7 +323,7 @@ def _interleave(kept: Position, folded: Position, axes: Sequence[int]) -> Positi
 def _extents(node: NodeOp) -> tuple[Shape, Shape]:
     """The extents that the node keeps, and those that it folds."""
     operation, shape = node.operation, node.spec.shape
-    if operation in REDUCTIONS or operation in ("scan", "argsort"):
+    if operation in REDUCTIONS or operation in ("scan", *SORTS):
         source, axes = spec_of(node.inputs[0]).shape, _folded_axes(node)
         folded = tuple(source[axis] for axis in axes)
         if operation == "partial_reduce":

@@ -12,6 +12,7 @@ from cubelet.dialects.expr import NodeOp, node_of
 from cubelet.dialects.ssa import spec_of
 from cubelet.passes.expr.estimate import (
     REDUCTIONS,
+    SORTS,
     VIEWS,
     Estimator,
     is_update_in_place,
@@ -30,7 +31,7 @@ _MAX_INLINED = 96
 """Nodes under one root. It keeps recursion shallow, and the work of LLVM linear."""
 _MAX_COPIES = 12
 """How often the code of one node may be repeated."""
-_NESTS = frozenset({*REDUCTIONS, "matmul", "scan", "argsort", "scatter", "pack"})
+_NESTS = frozenset({*REDUCTIONS, "matmul", *SORTS, "scan", "scatter", "pack"})
 
 
 def _must_store(node: NodeOp, phases: dict[Operation, int]) -> str | None:

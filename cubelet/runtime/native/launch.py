@@ -1,7 +1,8 @@
 """One launch. The caller starts alone, and calls in the pool as soon as the rest looks worth it."""
 
-from cubelet.core.abi import GRID_SLOTS, MAX_CUBES, MAX_SHARED_BYTES, Status
+from cubelet.core.abi import GRID_SLOTS, MAX_CUBES, Status
 from cubelet.runtime.native.language import WORD, Record, Words, call5, on_stack, size_of
+from cubelet.runtime.native.memory import LARGEST_BYTES
 from cubelet.runtime.native.pool import RUN_TIME, Job, recruit, run_together
 from cubelet.runtime.native.system import memcpy
 from cubelet.runtime.native.threads import (
@@ -53,8 +54,11 @@ def cubelet_launch(caller: ThreadState, kernel: KernelRecord, slots: Words) -> i
 
 
 def _count_cubes(slots: Words) -> int:
-    """The number of cubes in a grid, or -1 if it is past the limits."""
-    if (slots[0] | slots[1] | slots[2] | slots[3]) < 0 or slots[3] > MAX_SHARED_BYTES:
+    """The number of cubes in a grid, or -1 if it is past the limits.
+
+    Host code may ask for any scratch that memory can hold, as it does to sort a long row.
+    """
+    if (slots[0] | slots[1] | slots[2] | slots[3]) < 0 or slots[3] > LARGEST_BYTES:
         return -1
     if not (slots[0] and slots[1] and slots[2]):
         return 0

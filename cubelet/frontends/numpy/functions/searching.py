@@ -121,9 +121,7 @@ def argsort(
 @implements("sort")
 def sort(a: Any, axis: Any = -1, kind: str | None = None, *, stable: bool | None = None) -> Array:
     a, axis = on_axis(a, axis)
-    return new_array(
-        a.trace, indexing.take_along_axis(a.trace, a.read(), argsort(a, axis).read(), axis)
-    )
+    return new_array(a.trace, a.trace.apply("sort", a.read(), axis=axis))
 
 
 @implements(method="sort")
