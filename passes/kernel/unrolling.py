@@ -36,7 +36,10 @@ def rounds_to_unroll(loop: Loop, outer_range: Callable[[SSAValue], Range]) -> in
     )
     has_barrier = any(isinstance(op, kernel.LocalBarrierOp) for op in ops)
     is_shaping = (has_barrier and is_geometric) or any(map(_is_shaped_by_counter, ops))
-    most = max((SHAPING_BUDGET if is_shaping else PLAIN_BUDGET) // len(ops), 1)
+    # What seldom runs, as the sanitizer's reports, must not keep the rest from its best shape.
+    rare = {inner for op in ops if "unlikely" in op.attributes for inner in nested_ops(op)}
+    size = sum(op not in rare for op in ops)
+    most = max(SHAPING_BUDGET // size if is_shaping else PLAIN_BUDGET // len(ops), 1)
     return _count_rounds(loop, outer_range, most)
 
 

@@ -11,6 +11,7 @@ Units that share a vector see each other by reading back what they have just sto
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager
 
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import SSAValue
 
 from cubelet.core.dtypes import BOOL, I64
@@ -102,7 +103,8 @@ class RaceCheck:
             if self.is_global:
                 is_marked = b("ne", b.any(*self.found.values()), 0)
                 tests.enter_context(b.when(b.any(is_marked, *more)))
-            tests.enter_context(b.when(b.any(*more, *self.suspicions())))
+            suspect = tests.enter_context(b.when(b.any(*more, *self.suspicions())))
+            suspect.attributes["unlikely"] = UnitAttr()
             yield
 
     def add_second(self, kind: Kind, first: SSAValue, second: SSAValue) -> None:

@@ -33,6 +33,7 @@ kernel.func @reverse(%x0: !in, %y0: !out) cube_dim [2] unchecked names ["x", "y"
   %other = kernel.binary xor %t, %shift : i64
   %w = variable.read %tile[%other] : !tile -> f32
   // CHECK: "race on [{}] of 'y' between the {:label}, {{.*}} and this write"
+  // CHECK: {unlikely}
   // CLEAN: y = [2.0, 1.0]
   // RACE:  error: race on [0] of 'y' between the write at {{.*}}, in cube (0, 0, 0), unit (0, 0, 0), and this write, in cube (1, 0, 0), unit (0, 0, 0)
   variable.write %y[%t], %w : !out, f32
