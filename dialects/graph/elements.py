@@ -59,7 +59,7 @@ class Element(NamedTuple):
         """The reverse of `pack`, for a last axis of `count` values."""
         if not self.is_packed:
             return data.view(self.dtype.numpy)
-        at_top = data[..., None] << np.arange(8 - self.bits, -1, -self.bits, np.uint8)
+        at_top = data[..., None] << np.arange(8 - self.bits, -1, -self.bits, dtype=np.uint8)
         values = at_top.view(self.dtype.numpy) >> 8 - self.bits
         return values.reshape(*data.shape[:-1], data.shape[-1] * 8 // self.bits)[..., :count]
 

@@ -16,7 +16,7 @@ from cubelet.dialects.graph.attributes import Access
 from cubelet.dialects.graph.elements import Element, element_of
 from cubelet.dialects.graph.syntax import expect
 from cubelet.dialects.ssa import signatures
-from cubelet.dialects.ssa.parameters import parse_indices
+from cubelet.dialects.ssa.parameters import parse_indices, substitute, symbols_in
 from cubelet.dialects.ssa.types import parse_dim
 
 _WORDS = frozenset({"kind"})
@@ -54,7 +54,7 @@ def _expressions(options: Mapping[str, Any]) -> dict[str, Any]:
 def names_in(options: Mapping[str, Any]) -> list[str]:
     """The sizes, loop indices and variables that the parameters mention."""
     parts = _expressions(options)
-    names = ssa.parameters.symbols_in(tuple(parts.values()))
+    names = symbols_in(tuple(parts.values()))
     return sorted(name for name in names if "at" not in parts or dims.is_symbol_name(name))
 
 
@@ -77,7 +77,7 @@ def _parameters(
         elif name == "alpha" and type(value) is int:
             found[name] = float(value)
         else:
-            found[name] = ssa.parameters.substitute(value, names)
+            found[name] = substitute(value, names)
     if (shape := found.get("shape", ())).count(-1) == 1 and operands:
         rest = dims.floor_div(b.spec(operands[0]).size, -dims.product(shape))
         found["shape"] = tuple(rest if extent == -1 else extent for extent in shape)

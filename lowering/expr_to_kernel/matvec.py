@@ -5,7 +5,7 @@ the rows run along the depth, each gives one result. If they run along the resul
 and added to totals in scratch. Where several integers share a byte, a lane takes all of them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -91,13 +91,10 @@ class _Emitter:
         self.packing = matvec.packing
         self.points = [matvec.packing * _ELEMENT + place for place in range(matvec.packing)]
 
-    def at(self, terms: Sequence[Term], position: Mapping[str, Dim]) -> list[Term]:
-        return list(map(self.terms.rewriter(position), terms))
-
     def factors(self, row: Dim, depths: Sequence[Dim]) -> list[Term]:
         """The two factors at each of some depths, in turn."""
-        pair = self.stage.values[0].operands
-        return [x for depth in depths for x in self.at(pair, {ROW: row, self.depth.name: depth})]
+        places = (self.terms.rewriter({ROW: row, self.depth.name: depth}) for depth in depths)
+        return [at(factor) for at in places for factor in self.stage.values[0].operands]
 
     def add_products(self, total: SSAValue, factors: Sequence[Term]) -> SSAValue:
         emit = self.emit
@@ -110,7 +107,7 @@ class _Emitter:
         return total
 
     def store(self, row: Dim, value: SSAValue) -> None:
-        self.emit.store(*self.at([self.stage.target], {ROW: row}), value)
+        self.emit.store(self.terms.rewriter({ROW: row})(self.stage.target), value)
 
     def sum_along_rows(self) -> None:
         """Each stream is a part of all the rows, so that it goes on from one cube to the next."""

@@ -78,7 +78,7 @@ class Function(Frame):
                 if isinstance(node, graph.BranchOp):
                     self.branch(node, live_after[node])
                 elif isinstance(node, graph.YieldOp) and self.track == graph.ENTRY:
-                    done.update(tasks.fork(self, node, live_after))
+                    done.update(tasks.fork(self, node, live_after))  # pyright: ignore[reportArgumentType]
                 elif type(node) in RULES:
                     RULES[type(node)](self, node)
         except VerifyException as error:

@@ -79,7 +79,9 @@ class Frame:
 
     def declared_shape(self, variable: Variable) -> list[Dim | None]:
         return [
-            extent and dims.product(self.sizes[n] if isinstance(n, str) else n for n in extent)
+            dims.product(self.sizes[n] if isinstance(n, str) else n for n in extent)
+            if extent
+            else None
             for extent in variable.shape
         ]
 

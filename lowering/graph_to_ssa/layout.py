@@ -75,7 +75,7 @@ class Cache(NamedTuple):
     def table_rank(self) -> int:
         return self.variable.table_rank
 
-    def keys(self, what: str) -> list[Key]:
+    def keys(self, what: str) -> list[tuple[str, str, int]]:
         """Those of the `size` or the `capacity` of the axes that can grow."""
         return [(what, self.name, n) for n, axis in enumerate(self.axes) if not axis.is_constant]
 
@@ -124,7 +124,7 @@ class Layout:
                 self.caches[variable.name] = Cache(
                     variable, len(self.caches), shape, axes, is_shared
                 )
-        keys = [STEP, *(variable.name for variable in self.counters)]
+        keys: list[Key] = [STEP, *(variable.name for variable in self.counters)]
         for cache in self.caches.values():
             keys += cache.keys("size") + cache.keys("capacity")
         self.slots = {key: slot for slot, key in enumerate(keys)}

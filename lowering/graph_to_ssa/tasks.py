@@ -15,6 +15,8 @@ from cubelet.core.dtypes import U8
 from cubelet.dialects import graph, ssa
 from cubelet.dialects.graph import Access, Node
 from cubelet.dialects.ssa import TensorSpec, spec_of
+from cubelet.dialects.ssa.effects import is_memory
+from cubelet.dialects.ssa.function import Layout
 from cubelet.lowering.graph_to_ssa.caches import CacheAccess
 from cubelet.lowering.graph_to_ssa.frame import Unusable, Value
 from cubelet.lowering.graph_to_ssa.layout import STEP, Key
@@ -140,5 +142,5 @@ def _declare(
     return type(caller)(builder, caller.module, caller.sizes, track), inner, arguments
 
 
-def _layout_of(x: SSAValue) -> ssa.function.Layout:
-    return "memory" if ssa.effects.is_memory(x) else "dense" if spec_of(x).shape else "scalar"
+def _layout_of(x: SSAValue) -> Layout:
+    return "memory" if is_memory(x) else "dense" if spec_of(x).shape else "scalar"

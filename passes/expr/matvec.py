@@ -24,5 +24,6 @@ def packing_along(axis: str, terms: Sequence[Term], estimate: Estimator) -> int 
         return None
     place = dims.substitute(matrix.places[0], {axis: _MAX_PACKING * dims.symbol(axis)})
     stride = stride_of(place, axis)
-    is_run = isinstance(stride, int) and stride > 0 and not _MAX_PACKING % stride
-    return _MAX_PACKING // stride if is_run else None  # pyright: ignore[reportReturnType]
+    if isinstance(stride, int) and stride > 0 and not _MAX_PACKING % stride:
+        return _MAX_PACKING // stride
+    return None

@@ -67,7 +67,9 @@ class EffectAnalysis:
             is_fence |= effects.is_fence
             if not may_return:
                 replaces |= effects.replaces
-        return Effects(*map(frozenset, (reads, writes, replaces)), may_return, is_fence)
+        return Effects(
+            frozenset(reads), frozenset(writes), frozenset(replaces), may_return, is_fence
+        )
 
     def of(self, node: Node) -> Effects:
         if node not in self._nodes:

@@ -5,7 +5,9 @@ from graph_generator import graphs, operations
 
 from cubelet.dialects.graph import NODES
 
-SEEDS = range(8)
+SEEDS = [
+    *range(8),
+]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

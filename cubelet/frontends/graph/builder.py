@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import count
 from numbers import Integral
 from string import Formatter
-from typing import Any, TypeAlias, TypeVar, overload
+from typing import Any, TypeAlias, TypedDict, TypeVar, Unpack, overload
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -59,6 +59,16 @@ class Variable:
 
 
 Name: TypeAlias = Variable | str
+
+
+class Source(TypedDict, total=False):
+    """Where a volatile or a constant variable gets its value."""
+
+    init: Any
+    ref: str | None
+    pattern: str | None
+    indices: Sequence[str] | None
+    """The order of a family's subscripts. By default, that of the pattern."""
 
 
 def _caller() -> SourceLocation:
@@ -210,54 +220,27 @@ class Graph:
         """An input of each step."""
         return self._declare(graph.DynamicOp, name, _type(dtype, shape), init, ())
 
-    def _weight(
-        self,
-        kind: type[GraphOp],
-        name: str,
-        type: Type,
-        init: Any,
-        ref: Any,
-        pattern: Any,
-        indices: Any,
-    ) -> Variable:
+    def _weight(self, kind: type[GraphOp], name: str, type: Type, options: Source) -> Variable:
+        if unknown := options.keys() - Source.__optional_keys__:
+            raise CompileError(f"a variable has no option '{min(unknown)}'", _caller())
+        pattern, indices = options.get("pattern"), options.get("indices")
         if indices is None:
             with contextlib.suppress(ValueError, TypeError):
                 indices = [*dict.fromkeys(x[1] for x in Formatter().parse(pattern or "") if x[1])]
-        return self._declare(
-            kind, name, type, init, _names(indices or ()), ref=ref, pattern=pattern
-        )
+        keys = {"ref": options.get("ref"), "pattern": pattern}
+        return self._declare(kind, name, type, options.get("init"), _names(indices or ()), **keys)
 
     def volatile(
-        self,
-        name: str,
-        dtype: Any,
-        shape: Shape = (),
-        *,
-        init: Any = None,
-        ref: str | None = None,
-        pattern: str | None = None,
-        indices: Sequence[str] | None = None,
+        self, name: str, dtype: Any, shape: Shape = (), **options: Unpack[Source]
     ) -> Variable:
         """An output of each step, which starts as its weight, else `init`, else zeros."""
-        return self._weight(
-            graph.VolatileOp, name, _type(dtype, shape), init, ref, pattern, indices
-        )
+        return self._weight(graph.VolatileOp, name, _type(dtype, shape), options)
 
     def constant(
-        self,
-        name: str,
-        dtype: Any,
-        shape: Shape = (),
-        *,
-        init: Any = None,
-        ref: str | None = None,
-        pattern: str | None = None,
-        indices: Sequence[str] | None = None,
+        self, name: str, dtype: Any, shape: Shape = (), **options: Unpack[Source]
     ) -> Variable:
         """The weight `ref`, by default of the same name; or a family such as "h.{l}.weight"."""
-        return self._weight(
-            graph.ConstantOp, name, _type(dtype, shape), init, ref, pattern, indices
-        )
+        return self._weight(graph.ConstantOp, name, _type(dtype, shape), options)
 
     def persistent(
         self,

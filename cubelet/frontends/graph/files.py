@@ -94,7 +94,7 @@ def _is_counts(values: object) -> bool:
 
 
 def read_safetensors(data: Bytes) -> Archive:
-    (size,) = struct.unpack("<Q", part_of(data, 0, 8, "the header"))
+    (size,) = struct.unpack("<Q", part_of(data, 0, 8, "the header").data)
     require(size <= _MAX_HEADER_BYTES, "it is not in the safetensors format")
     try:
         header = json.loads(part_of(data, 8, size, "the header").tobytes())
@@ -189,7 +189,9 @@ def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, name: str, d
         if dtype.hasobject or not dtype.itemsize:
             return Unreadable(str(dtype))
         if member.compress_type == zipfile.ZIP_STORED:
-            lengths = struct.unpack("<HH", part_of(data, member.header_offset + 26, 4, f"'{name}'"))
+            lengths = struct.unpack(
+                "<HH", part_of(data, member.header_offset + 26, 4, f"'{name}'").data
+            )
             start = member.header_offset + 30 + sum(lengths)
             part = part_of(data, start, member.file_size, f"'{name}'")
             require(zlib.crc32(part.data) == member.CRC, f"'{name}' does not match its checksum")

@@ -39,7 +39,7 @@ class _Cursor:
         return self.data[self.place - size : self.place]
 
     def numbers(self, layout: str) -> tuple[int, ...]:
-        return struct.unpack(f"<{layout}", self.take(struct.calcsize(f"<{layout}")))
+        return struct.unpack(f"<{layout}", self.take(struct.calcsize(f"<{layout}")).data)
 
     def string(self) -> str:
         (length,) = self.numbers("I")

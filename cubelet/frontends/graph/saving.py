@@ -85,9 +85,9 @@ def _compare(text: str, declared: dict[str, Any]) -> None:
 
 def _contents(tensors: Mapping[str, Any], variable: Variable, shape: tuple[int, ...]) -> Contents:
     name, rank = variable.name, variable.table_rank
-    parts = [tensors.get(f"{name}/{part}") for part in Contents._fields]
-    require(all(part is not None for part in parts), f"it lacks part of '{name}'")
-    extents, indices, entries = parts
+    keys = [f"{name}/{part}" for part in Contents._fields]
+    require(all(key in tensors for key in keys), f"it lacks part of '{name}'")
+    extents, indices, entries = (tensors[key] for key in keys)
     entries = as_values(entries, variable.element, name)
     is_valid = (
         extents.dtype == indices.dtype == np.int64

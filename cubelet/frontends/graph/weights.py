@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from numbers import Integral
 from string import Formatter
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +49,7 @@ def as_values(value: Any, element: Element, name: str) -> NDArray[Any]:
         numbers = np.array(value, object)
         for number in numbers.flat:
             is_number = isinstance(number, int | float | np.number | np.bool_)
-            if not (is_number and element.holds(number)):
+            if not (is_number and element.holds(cast(float, number))):
                 raise ArgumentError(f"'{name}' must hold {element}, but {number!r} is none")
         with np.errstate(over="ignore"):
             return numbers.astype(np.float64 if element.dtype.is_float else dtype).astype(dtype)
@@ -64,7 +64,7 @@ def as_values(value: Any, element: Element, name: str) -> NDArray[Any]:
     ):
         least, greatest = element.limits
         raise ArgumentError(f"'{name}' holds {element}, so its values lie in {least} to {greatest}")
-    return np.require(np.asarray(array), dtype, "CA")
+    return np.require(np.asarray(array), dtype, ["C", "A"])
 
 
 def _members(family: Variable, keys: Mapping[str, Any]) -> list[tuple[int, ...]]:
