@@ -63,12 +63,18 @@ def passages_of(text: str) -> list[tuple[int, str]]:
     ]
 
 
+def as_text(argument: str) -> str:
+    """In an ASCII locale, Python leaves the other bytes of an argument undecoded."""
+    return argument.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("file", type=Path, help="text in UTF-8")
-    parser.add_argument("queries", nargs="+")
+    parser.add_argument("queries", nargs="+", type=as_text)
     parser.add_argument("--top", type=int, default=3, help="how many passages to show for each")
     options = parser.parse_args()
+    sys.stdout.reconfigure(errors="replace")
     try:
         passages = passages_of(options.file.read_text(encoding="utf-8-sig"))
     except (OSError, UnicodeError) as error:

@@ -1,6 +1,7 @@
 """Model files, their external data, and what the disk cache keeps of them."""
 
 import os
+import pickle
 import subprocess
 import sys
 
@@ -155,6 +156,13 @@ def test_a_folder_of_links_as_hugging_face_keeps_one(tmp_path):
         blob = (tmp_path / "blobs" / name).rename(tmp_path / "blobs" / name[::-1])
         (tmp_path / "snapshot" / name).symlink_to(blob)
     check(Session(tmp_path / "snapshot" / "model.onnx"), w)
+
+
+def test_external_data_travels_in_a_pickle(tmp_path):
+    w = save(path := tmp_path / "model.onnx", location="data")
+    pickled = pickle.dumps(Session(path))
+    (tmp_path / "data").unlink()
+    check(pickle.loads(pickled), w)
 
 
 def test_data_that_is_missing_or_short(tmp_path):

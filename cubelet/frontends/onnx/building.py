@@ -71,8 +71,14 @@ class Builder:
         vars(self).pop("_model", None)
 
     def interface(self) -> Interface:
+        """Also opens the initializers' external data, so that the source holds all the model."""
         key = cache.make_key(host_target(), "onnx interface", self.source.digest)
-        return cache.fetch(key, lambda: self._model.interface())
+        interface, locations = cache.fetch(
+            key, lambda: (self._model.interface(), list(self.source.external))
+        )
+        for location in locations:
+            self.source.open_external(location)
+        return interface
 
     def translate(self, variation: Variation) -> "Translation":
         model = self._model

@@ -49,9 +49,9 @@ def _open(path: str) -> Contents:
 class Source:
     """A model and its external data. Files may be moved or deleted once they have been opened."""
 
-    def __init__(self, model: Any, name: str = "model", folder: str | None = None) -> None:
-        self.name = name
-        self.folder = folder
+    def __init__(self, model: Any) -> None:
+        self.name = "model"
+        self.folder: str | None = None
         """Where its external data lies. Only a file has any."""
         self.external: dict[str, Contents] = {}
         """The files of external data that have been opened, by their locations."""
@@ -104,4 +104,6 @@ class Source:
         return str(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Source, (self.read()[:], self.name, self.folder)
+        own = self.read()[:]
+        external = {name: each._replace(data=each.data[:]) for name, each in self.external.items()}
+        return Source, (own,), {"name": self.name, "folder": self.folder, "external": external}
