@@ -49,6 +49,8 @@ def convert(x: Tensor, code: int, saturate: int, round_mode: str = "up") -> Tens
         return typed(x, code)
     least, greatest = limits_of(code)
     if not dtype.is_float:
+        if x.dtype.is_float:  # Undefined if out of range, where NumPy gives 0.
+            x = ((x >= least) & (x <= greatest)).where(x, 0)
         return typed((x.cast(I32) - int(least) & int(greatest - least)) + int(least), code)
     x = x if x.dtype is F64 else x.cast(F32)
     if code == TensorProto.FLOAT8E8M0:

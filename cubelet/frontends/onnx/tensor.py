@@ -22,6 +22,8 @@ Integers: TypeAlias = "Tensor | Sequence[int]"
 """What older opsets have as an attribute, and newer ones as an input."""
 Subscript: TypeAlias = int | slice | EllipsisType | None
 
+MAX_LIST_LENGTH = 4096
+
 
 def _unwrapped(value: Any) -> Any:
     if isinstance(value, list):
@@ -187,17 +189,23 @@ class Tensor:
             return Application(function, [Tensor(self.b, x) for x in op.inputs], op.parameters)
         return None
 
+    def length(self) -> int:
+        """The size of a tensor that lists something, such as axes or extents."""
+        if (count := self.b.fixed(self.spec.size, "the length of a list")) > MAX_LIST_LENGTH:
+            raise self.b.error(f"{self.spec} has more than {MAX_LIST_LENGTH} entries")
+        return count
+
     def scalars(self) -> list["Tensor"]:
         """The elements, of which there must be a fixed number. Constant ones come as such."""
         if self.rank == 1 and (joined := self.made_by("concat")):
             return [each for part in joined.operands for each in part.scalars()]
-        count, vector = self.b.fixed(self.spec.size, "the rank"), self.flatten()
+        count, vector = self.length(), self.flatten()
         return [vector.at(position) for position in range(count)]
 
     def entries(self) -> list[Entry]:
         """As `scalars`, for integers."""
         if self.constant is not None:
-            return [int(number) for number in self.constant.flat]
+            return list(integers(self))
         if self.known is not None:
             return list(self.known.flat)
         if self.dtype is I64 and (cast := self.made_by("cast")) and cast.operand.dtype.is_integer:
@@ -270,4 +278,6 @@ def entries_of(given: Integers) -> list[Entry]:
 
 
 def integers(given: Integers, what: str = "the axes") -> tuple[int, ...]:
-    return tuple(map(int, given.require(what).flat if isinstance(given, Tensor) else given))
+    if not isinstance(given, Tensor):
+        return tuple(given)
+    return tuple(map(int, given.require(what).flat)) if given.length() else ()

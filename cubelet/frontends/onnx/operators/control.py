@@ -1,6 +1,6 @@
 """Branches and loops, as blocks. What cannot be typed so is resolved on import instead."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -19,6 +19,8 @@ from cubelet.frontends.onnx.tensor import Tensor, scalar, stack
 MAX_UNROLLED_ROUNDS = 1024
 
 Ints = tuple[int, ...]
+_Outputs = tuple[list[Value], list[Tensor], Tensor | None]
+"""As a `Round`, but that it may carry sequences."""
 
 
 def _tensors(b: ModelBuilder, values: Sequence[Value]) -> list[Tensor]:
@@ -60,33 +62,43 @@ def loop(
     if limit is None and starts is None:
         raise b.error("it has neither a trip count nor a condition, so it never ends")
 
-    def run(
-        number: Dim, carried: Sequence[Value]
-    ) -> tuple[Tensor | None, list[Value], list[Tensor]]:
+    def run(number: Dim, carried: Sequence[Value]) -> _Outputs:
         goes_on, *rest = body.build([scalar(b, number), scalar(b, True, BOOL), *carried])
         goes_on, *emitted = _tensors(b, [goes_on, *rest[len(initial) :]])
-        return starts and goes_on.reshape(), rest[: len(initial)], emitted
+        return rest[: len(initial)], emitted, starts and goes_on.reshape()
 
     def one_round(number: Dim, carried: list[Tensor]) -> Round:
-        goes_on, following, emitted = run(number, carried)
+        following, emitted, goes_on = run(number, carried)
         return Round(_tensors(b, following), emitted, goes_on)
 
-    if all(isinstance(x, Tensor) for x in initial):
-        rounds = limit and limit.reshape().entries()[0]
-        final, stacks = iterate(
-            b, _tensors(b, initial), one_round, rounds, starts and starts.reshape()
-        )
-        return *final, *stacks
+    starts, rounds = starts and starts.reshape(), limit and limit.reshape().entries()[0]
+    if not all(isinstance(x, Tensor) for x in initial):
+        return _unrolled(b, run, initial, limit, starts)
+    try:
+        final, stacks = iterate(b, _tensors(b, initial), one_round, rounds, starts)
+    except CompileError:
+        # A rank or an axis may change from round to round.
+        with suppress(CompileError):
+            return _unrolled(b, run, initial, limit, starts)
+        raise
+    return *final, *stacks
 
-    # A sequence is a list of tensors on import, so a loop that carries one is unrolled.
-    carried, goes_on, outputs = initial, starts, list[list[Tensor]]()
+
+def _unrolled(
+    b: ModelBuilder,
+    run: Callable[[int, Sequence[Value]], _Outputs],
+    carried: Sequence[Value],
+    limit: Tensor | None,
+    goes_on: Tensor | None,
+) -> tuple[Value, ...]:
+    outputs: list[list[Tensor]] = []
     last = limit and limit.require("the trip count of a loop over sequences").item()
     for number in count() if last is None else range(last):
-        if goes_on and not goes_on.require("the condition of a loop over sequences").item():
+        if goes_on and not goes_on.require("the condition of a loop over sequences"):
             break
         if number == MAX_UNROLLED_ROUNDS:
             raise b.error(f"a loop over sequences can have at most {MAX_UNROLLED_ROUNDS} rounds")
-        goes_on, carried, emitted = run(number, carried)
+        carried, emitted, goes_on = run(number, carried)
         outputs.append(emitted)
     return *carried, *(stack(parts, 0) for parts in zip(*outputs, strict=True))
 

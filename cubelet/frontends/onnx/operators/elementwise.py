@@ -26,7 +26,6 @@ _SCALAR_OPS = {
     **{f"Bitwise{name}": name.lower() for name in ("Not", "And", "Or", "Xor")},
     "Round": "round_even",
     "IsNaN": "is_nan",
-    "Equal": "eq",
     "Less": "lt",
     "LessOrEqual": "le",
     "Greater": "gt",
@@ -57,6 +56,17 @@ def mean(*operands: Tensor) -> Tensor:
 @operator("Identity")
 def identity(x: Value) -> Value:
     return x
+
+
+@operator("Equal")
+def equal(x: Tensor, y: Tensor) -> Tensor:
+    """Exporters look for -1 in the shapes that they expand to, where no extent has that value."""
+    if x.known is not None and y.constant is not None and (y.constant < 0).all():
+        extents = [n for n in x.known.flat if not isinstance(n, int)]
+        if extents and x.b.assume(*extents):
+            numbers = [n if isinstance(n, int) else 0 for n in x.known.flat]
+            x = vector(x.b, numbers).reshape(*x.shape).cast(x.dtype)
+    return x.eq(y)
 
 
 @operator("Log")
