@@ -63,6 +63,7 @@ def build_graph(config: dict, int8: bool = False) -> cb.Graph:
         k, v = g.cache_read(keys["l", :length]), g.cache_read(values["l", :length])
         scores = g.op("mul", g.op("sum", g.op("mul", k, q), axes=2), head[1] ** -0.5)
         shares = g.op("unsqueeze", g.op("softmax", scores, axis=0), axes=2)
+        g.barrier()  # Fused with the softmax, this sum would read the cache one head at a time.
         blend = g.op("sum", g.op("mul", v, shares), axes=0)
         return linear(g.op("flatten", blend), "h.attn.c_proj", width, width)
 

@@ -5,9 +5,7 @@ from graph_generator import graphs, operations
 
 from cubelet.dialects.graph import NODES
 
-SEEDS = [
-    *range(8),
-]
+SEEDS = [*range(8), 10]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
