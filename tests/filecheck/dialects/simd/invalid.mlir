@@ -214,3 +214,19 @@ func.func @f(%v: vector<4xf32>, %j: vector<4xi32>) {
   %w = simd.permute %v[%j] : vector<4xf32>, vector<4xi32> -> vector<4xi32>
   func.return
 }
+
+// -----
+
+simd.func @k(%bins: !variable.array<?xf32, output>) cube_dim [4] {
+  // expected-error @below {{'xor'}}
+  %own, %is_open = simd.tally xor %bins : !variable.array<?xf32, output> -> !variable.array<8xf32, shared>
+  simd.return
+}
+
+// -----
+
+simd.func @k(%bins: !variable.array<?xi32, output>) cube_dim [4] {
+  // expected-error @below {{shared}}
+  %own, %is_open = simd.tally add %bins : !variable.array<?xi32, output> -> !variable.array<8xi32, local>
+  simd.return
+}

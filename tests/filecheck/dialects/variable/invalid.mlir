@@ -483,3 +483,13 @@ func.func @f(%c: !F, %w: !W, %i: i64, %adds: i1) {
   variable.tile_product 16 by 16 %c[%i] adds %adds, rounded %w[%i], rounded %w[%i] steps %i ahead %w[%i] : !F, !W, !W, !W
   func.return
 }
+
+// -----
+
+!words = !variable.array<?xui32, input>
+func.func @f(%c: !variable.array<?xf32, input>, %a: !words, %i: i64, %more: i1) {
+  // expected-error @below {{an input array cannot be written}}
+  variable.tile_product 32 by 32 %c[%i] adds %more, bf16x3 %a[%i], bf16x3 %a[%i] steps %i ahead %a[%i]
+      : !variable.array<?xf32, input>, !words, !words, !words
+  func.return
+}
