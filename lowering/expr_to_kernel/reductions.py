@@ -1,18 +1,18 @@
 """Stages that fold axes: along the lanes, to one result for each lane, or down tiles of columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from xdsl.ir import SSAValue
 
 from cubelet.core import dims, dtypes
 from cubelet.core.dims import Dim
-from cubelet.core.dtypes import I32, I64
+from cubelet.core.dtypes import BOOL, I32, I64
 from cubelet.dialects.ssa.references import identity_of
 from cubelet.dialects.types import dtype_of
 from cubelet.lowering.expr_to_kernel.emitter import Emitter, Span
 from cubelet.lowering.expr_to_kernel.frame import SLOT, Frame, spans_of, vector_last
 from cubelet.lowering.expr_to_kernel.lanes import is_given
-from cubelet.lowering.expr_to_kernel.stages import ROW, Stage
+from cubelet.lowering.expr_to_kernel.stages import NARROW_RUN, ROW, Stage
 from cubelet.passes.expr.estimate import Estimator
 from cubelet.passes.expr.positions import extents_of
 from cubelet.passes.expr.terms import strides_of
@@ -27,6 +27,9 @@ _CACHED = 1 << 13
 
 class _Fold:
     """The state of a reduction in each lane, as cells."""
+
+    run: int | None = None
+    """The terms that a lane takes at a time, if it does not take all."""
 
     def __init__(self, emit: Emitter, stage: Stage) -> None:
         self.emit, self.stage = emit, stage
@@ -52,6 +55,15 @@ class _Fold:
     def take(self, value: SSAValue) -> None:
         self.update(self.emit.compute(self.kind, *self.state(), value))
 
+    def take_run(self, take_all: "Callable[[_Fold], None]", across_lanes: bool) -> None:
+        take_all(self)
+
+    def plain_sum(self, take_all: "Callable[[_Fold], None]") -> "_Fold":
+        part = _Fold(self.emit, self.stage)
+        part.begin(part.starts)
+        take_all(part)
+        return part
+
     def result(self, across_lanes: bool) -> SSAValue:
         (value,) = self.state()
         return self.across(self.kind, value) if across_lanes else value
@@ -72,8 +84,13 @@ class _CompensatedSum(_Fold):
     It takes the sums of runs, so if the lanes share the folded axis, all hold the same.
     """
 
+    run = _RUN
+
     def start_values(self) -> list[SSAValue]:
         return [self.emit.constant(0, self.dtype)] * 2
+
+    def take_run(self, take_all: Callable[[_Fold], None], across_lanes: bool) -> None:
+        self.take(self.plain_sum(take_all).result(across_lanes))
 
     def take(self, value: SSAValue) -> None:
         (total, lost), compute = self.state(), self.emit.compute
@@ -86,6 +103,30 @@ class _CompensatedSum(_Fold):
         (total, lost), compute = self.state(), self.emit.compute
         # An infinite total makes its error NaN.
         return compute("where", compute("is_nan", lost), total, compute("add", total, lost))
+
+
+class _WidenedSum(_Fold):
+    """Its terms are of a narrower type than its result, and are added up in that for a while."""
+
+    run = NARROW_RUN
+
+    def start_values(self) -> list[SSAValue]:
+        return [self.emit.constant(0, self.stage.node.spec.dtype)]
+
+    def take_run(self, take_all: Callable[[_Fold], None], across_lanes: bool) -> None:
+        self.take(
+            self.emit.cast(self.plain_sum(take_all).result(False), self.stage.node.spec.dtype)
+        )
+
+
+class _Search(_Fold):
+    """Whether any or all are true, across the lanes. It skips the runs after the answer."""
+
+    run = 64
+
+    def take_run(self, take_all: Callable[[_Fold], None], across_lanes: bool) -> None:
+        with self.emit.when(self.emit.compute("eq", self.result(across_lanes), self.starts[0])):
+            take_all(self)
 
 
 class _FloatExtreme(_Fold):
@@ -167,17 +208,27 @@ class _Reduction:
         self.frame, self.stage, self.emit = frame, stage, frame.emit
         self.folded = vector_last(spans_of(stage.folded), stage)
         self.across_lanes = any(span.name == stage.vector for span in self.folded)
-        self.run = _RUN * (self.emit.lanes if self.across_lanes else 1)
-        is_sum = stage.node.parameters["kind"] == "add" and stage.values[0].dtype.is_float
-        is_short = dims.at_most(dims.product(extents_of(stage.folded)), self.run)
-        fold = _Extreme if stage.kind == "arg_reduce" else _Fold
-        if (
-            fold is _Fold
-            and stage.node.parameters["kind"] in ("min", "max")
-            and stage.values[0].dtype.is_float
-        ):
-            fold = _FloatExtreme
-        self.fold = (_CompensatedSum if is_sum and not is_short else fold)(self.emit, stage)
+        self.lanes = self.emit.lanes if self.across_lanes else 1
+        self.fold = self.choose_fold()(self.emit, stage)
+
+    def choose_fold(self) -> type[_Fold]:
+        stage, kind, dtype = (
+            self.stage,
+            self.stage.node.parameters["kind"],
+            self.stage.values[0].dtype,
+        )
+        is_short = dims.at_most(dims.product(extents_of(stage.folded)), _RUN * self.lanes)
+        if stage.kind == "arg_reduce":
+            return _Extreme
+        if dtype.is_float and kind in ("min", "max"):
+            return _FloatExtreme
+        if dtype.is_float:
+            return _CompensatedSum if kind == "add" and not is_short else _Fold
+        if dtype is not stage.node.spec.dtype:
+            return _WidenedSum
+        has_effects = stage.stores or any(term.kind == "checked" for term in stage.terms)
+        is_search = dtype is BOOL and kind in ("and", "or") and self.across_lanes
+        return _Search if is_search and not (is_short or has_effects) else _Fold
 
     def take_all(self, fold: _Fold, spans: Sequence[Span]) -> None:
         emit, stage = self.emit, self.stage
@@ -203,12 +254,7 @@ class _Reduction:
         )
         if dims.at_most(extent, length):
             span = self.folded[-1]
-        if not isinstance(self.fold, _CompensatedSum):
-            return self.take_all(self.fold, [span])
-        part = _Fold(self.emit, self.stage)
-        part.begin(part.starts)
-        self.take_all(part, [span])
-        self.fold.take(part.result(self.across_lanes))
+        self.fold.take_run(lambda fold: self.take_all(fold, [span]), self.across_lanes)
 
     def runs(self, length: int) -> Span:
         extent = self.folded[-1].stop
@@ -218,12 +264,13 @@ class _Reduction:
         emit, stage, fold = self.emit, self.stage, self.fold
         emit.hoist(stage.roots)
         fold.begin(fold.starts)
-        if isinstance(fold, _CompensatedSum):
+        if fold.run:
+            length = fold.run * self.lanes
             with (
                 emit.nest(self.folded[:-1], None, stage.roots),
-                emit.count(self.runs(self.run), self.run),
+                emit.count(self.runs(length), length),
             ):
-                self.take_run(self.run)
+                self.take_run(length)
         else:
             self.take_all(fold, self.folded)
         emit.store(stage.target, fold.result(self.across_lanes))

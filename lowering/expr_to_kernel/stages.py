@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from xdsl.ir import BlockArgument, SSAValue
 
-from cubelet.core import dims
+from cubelet.core import dims, dtypes
 from cubelet.core.dims import Dim, Shape
-from cubelet.core.dtypes import I64
+from cubelet.core.dtypes import BOOL, I64
 from cubelet.core.errors import CompileError
 from cubelet.dialects.expr import GroupOp, NodeOp, node_of
 from cubelet.dialects.locations import source_of
@@ -25,6 +25,7 @@ BATCH, ROW, COLUMN = "#batch", "#row", "#column"
 STRIP = "strip"
 """The buffer in which a product leaves its sums for some rows of one panel, and `#strip` the
 offset of a sum there."""
+NARROW_RUN = 255
 
 
 class Store(NamedTuple):
@@ -202,7 +203,22 @@ class Stages:
 
         stores = [Store(target(n), rewrite(n.values[0])) for n in maps if self.is_stored(n)]
         folds = () if last.kind == "map" else tuple(map(rewrite, last.values))
+        if last.kind == "reduce" and parts[1] and last.node.parameters["kind"] == "add":
+            folds = (self.narrowed(*folds),)
         return Stage(last.kind, last.node, parts[0], parts[1], folds, target(last), stores)
+
+    def narrowed(self, term: Term) -> Term:
+        """A widened term of an integer sum, in a type that just holds `NARROW_RUN` of them."""
+        if term.data != "cast" or not term.dtype.is_integer or term.operands[0].dtype.is_float:
+            return term
+        (source,) = term.operands
+        size = 2 * source.dtype.size
+        if source.dtype is BOOL:
+            size = min(max(each.dtype.size for each in walk([source])), 4)
+        if size >= term.dtype.size:
+            return term
+        narrow = dtypes.integer(size, signed=source.dtype.kind == "int")
+        return self.terms.make("compute", narrow, "cast", term.operands, (), term.location)
 
     def product(self, nests: Sequence[Nest]) -> Stage:
         first = nests[0]

@@ -36,7 +36,9 @@ def choose_lane_bits(function: Operation, target: Target) -> int:
             if op.regions:
                 pending.append((op, weight * (_LOOP_WEIGHT if isinstance(op, scf.WhileOp) else 1)))
             elif bits := lane_bits_met(op):
-                votes[bits] += weight
+                votes[bits] += 4 * weight
+            elif isinstance(op, simd.LoadOp) and is_mask(op.result):
+                votes[8] += 3 * weight
     return max(votes, key=votes.__getitem__)
 
 

@@ -128,6 +128,10 @@ def emit_store(fn: Function, op: simd.StoreOp) -> None:
         hint = f"!nontemporal {fn.program.node('i32 1')}"
         fn.do(f"store volatile {value}, {place.address}, align {alignment}{place.tag}, {hint}")
         return
+    if mask is None and _may_keep_loaded_lanes(op) and fn.mask_bits != 1:
+        # Were it not volatile, LLVM would make it a masked store, which is far slower.
+        fn.do(f"store volatile {value}, {place.address}, {place.suffix}")
+        return
     if mask is None:
         place.store(fn, value)
         return
@@ -154,6 +158,16 @@ def emit_store(fn: Function, op: simd.StoreOp) -> None:
         _store_some_lanes(fn, place, value, fn.value(mask))
         fn.jump(end)
         fn.enter(end)
+
+
+def _may_keep_loaded_lanes(op: simd.StoreOp) -> bool:
+    """Whether it stores a choice between something and what it has loaded from the same array."""
+    choice = op.value.owner
+    if not isinstance(choice, simd.ComputeOp) or choice.function.name != "where":
+        return False
+    loads = (x.owner for x in choice.operands if isinstance(x.owner, simd.LoadOp))
+    is_global = spec_of(op.array).is_global and item_of(op.value).width is not None
+    return is_global and any(load.operands[0] is op.array for load in loads)
 
 
 @rule(variable.PrefetchOp)

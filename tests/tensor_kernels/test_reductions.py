@@ -3,6 +3,9 @@
 import numpy as np
 import pytest
 
+import cubelet as cb
+from cubelet.core.dtypes import I64
+
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(
@@ -57,3 +60,44 @@ def test_a_sum_of_everything_serves_every_size(program, normal):
     )
     for shape in [(0, 5), (5, 0), (1, 1), (70_000, 3), (2, 70_001)]:
         f.check(normal(*shape))
+
+
+def test_a_search_in_parts_finds_the_first_extreme(program):
+    f = program(
+        lambda b, x: b.apply("arg_reduce", x, kind="max", axis=0), (np.zeros(99_999), ("n",))
+    )
+    for size in (0, 5, 4096, 4097, 70_001):
+        for places in ([], [size - 1], [size // 2, size - 1]) if size else ([],):
+            for value in (1, np.nan):
+                (x := np.zeros(size))[places] = value
+                assert f(x) == min(places, default=0)
+
+
+@pytest.mark.parametrize("value", [np.True_, np.uint8(255), np.int8(-128), np.uint16(65535)])
+def test_narrow_runs_of_a_sum_do_not_overflow(program, value):
+    def body(b, x):
+        return [b.reduce("add", b.cast(x, I64), [axis]) for axis in (0, 1)]
+
+    columns, rows = program(body, np.full((600, 20_001), value))()
+    assert (columns == 600 * int(value)).all()
+    assert (rows == 20_001 * int(value)).all()
+
+
+def test_any_and_all_see_every_position_before_the_answer(program):
+    f = program(
+        lambda b, x: (b.reduce("or", x, [1]), b.reduce("and", x, [1])), np.zeros((9, 9000), bool)
+    )
+    x = np.arange(9000) == np.array([-1, 0, 63, 64, 4095, 4096, 8191, 8192, 8999])[:, None]
+    f.check(x).check(~x)
+
+
+def test_any_number_of_threads_gives_the_same_bits(normal):
+    function = cb.jit(lambda x: (x.sum(), x.sum(0), x.sum(1), x.var(0), np.cumsum(x, 1)))
+    x, threads, results = normal(3000, 301), cb.get_threads(), set()
+    try:
+        for count in (1, 2, 5):
+            cb.set_threads(count)
+            results.update(b"".join(y.tobytes() for y in function(x)) for _ in range(3))
+    finally:
+        cb.set_threads(threads)
+    assert len(results) == 1
