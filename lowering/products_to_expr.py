@@ -1,17 +1,15 @@
-"""Products and convolutions as nodes, with their operands in the forms that kernels want."""
+"""Products as nodes, with their operands in the forms that kernels want."""
 
-from typing import Any, cast
+from typing import cast
 
 from xdsl.ir import SSAValue
 
 from cubelet.core import dims
-from cubelet.core.dims import Shape
 from cubelet.core.dtypes import F32, DType
 from cubelet.core.target import Target
 from cubelet.dialects import ssa
 from cubelet.dialects.expr import NodeBuilder, NodeOp, node_of
 from cubelet.dialects.ssa import Index, spec_of, views
-from cubelet.dialects.ssa.primitives import window_count
 from cubelet.dialects.ssa.types import along
 from cubelet.lowering.matvec_to_expr import multiply_vector
 from cubelet.passes.expr.estimate import VIEWS, Estimator
@@ -32,7 +30,6 @@ from cubelet.passes.expr.tiles import (
 _MANY_ROWS = 256
 """Cubes would pack the right operand of a product with more rows several times over."""
 _FEW_ROWS = 160
-_FEW_CHANNELS = 8
 _PART_DEPTH, _MAX_PARTS = 256, 32
 _MAX_PARTIAL_SUMS = 1 << 20
 """It holds for any extents, so that a plan for a small result does no harm to a large one."""
@@ -104,7 +101,7 @@ class ProductBuilder(NodeBuilder):
         node, rows = node_of(narrowest(self, b)), self.estimate(self.shape(a)[0])
         at = node.parameters["at"] if node and node.operation == "view" else None
         depth, columns = map(self.estimate, self.shape(b))
-        is_few = rows <= _FEW_ROWS and 4 * rows <= min(depth, columns)
+        is_few = 0 < rows <= _FEW_ROWS and 4 * rows <= min(depth, columns)
         return is_few and bool(at) and at[-1].steps == (1, 0)
 
     def is_deep(self, rows: dims.Dim, depth: dims.Dim, columns: dims.Dim) -> bool:
@@ -192,55 +189,3 @@ class ProductBuilder(NodeBuilder):
         panels = self.apply("pack", panels, purpose="panels", **form)
         b = self.reshape(views.permute(self, panels, swap), (*batch, k, count * width))
         return self.cast(views.take_runs(self, b, {rank - 1: (0, n, 1)}), dtype)
-
-    def image(
-        self, x: SSAValue, low: Shape, high: Shape, channels_last: bool, stores_pad: bool
-    ) -> SSAValue:
-        """x with its pad, and its channels as the last axis, whether or not they lie so."""
-        if not channels_last:
-            x = self.apply("pack", views.pad(self, x, (0, 0, *low), (0, 0, *high)), purpose="image")
-            return views.move_axis(self, x, 1, -1)
-        x = views.move_axis(self, x, 1, -1)
-        if not stores_pad:
-            x = self.apply("pack", x, purpose="image")
-        x = views.pad(self, x, (0, *low, 0), (0, *high, 0))
-        return self.apply("pack", x, purpose="image") if stores_pad else x
-
-    def convolution(
-        self, x: SSAValue, weights: SSAValue, groups: int = 1, **window: Any
-    ) -> SSAValue:
-        """A product of each position's window with the filters. Channels come last in memory."""
-        batch, (outputs, inputs, *sizes) = self.shape(x)[0], self.shape(weights)
-        count, per_group = len(sizes), outputs // groups
-        channels_last = self.estimate(inputs) >= _FEW_CHANNELS
-        x = self.image(x, window["low"], window["high"], channels_last or groups > 1, per_group > 1)
-        extents = self.shape(x)[1:-1]
-        places = tuple(map(window_count, extents, sizes, window["strides"], window["dilations"]))
-        # The axes of the windows: group, batch, position, and then what the filters span.
-        span: Shape = (*sizes, inputs) if channels_last else (inputs, *sizes)
-        rank, channel = 2 + count + len(span), count if channels_last else 0
-
-        def index(*moves: tuple[int, dims.Dim]) -> Index:
-            return Index(0, tuple(dict(moves).get(axis, 0) for axis in range(rank)))
-
-        first = 2 + count + (not channels_last)
-        pairs = enumerate(zip(window["strides"], window["dilations"], strict=True))
-        at = [
-            index((1, 1)),
-            *(index((2 + axis, stride), (first + axis, gap)) for axis, (stride, gap) in pairs),
-            index((0, inputs), (2 + count + channel, 1)),
-        ]
-        windows = self.view(x, at, (groups, batch, *places, *span))
-        filters = views.move_axis(self, weights, 1, -1) if channels_last else weights
-        filters = self.reshape(filters, (groups, per_group, *span))
-        if per_group == 1:
-            filters = self.reshape(filters, (groups, *[1] * (1 + count), *span))
-            dtype = working_dtype(x)
-            products = self.compute("mul", self.cast(windows, dtype), self.cast(filters, dtype))
-            return views.move_axis(self, self.reduce("add", products, range(2 + count, rank)), 0, 1)
-        depth, points = dims.product(span), dims.product((batch, *places))
-        filters = views.move_axis(self, self.reshape(filters, (groups, per_group, depth)), 1, -1)
-        result = self.product(self.reshape(windows, (groups, points, depth)), filters)
-        result = self.reshape(result, (groups, batch, *places, per_group))
-        result = views.permute(self, result, (1, 0, 2 + count, *range(2, 2 + count)))
-        return self.reshape(result, (batch, outputs, *places))

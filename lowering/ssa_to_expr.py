@@ -14,6 +14,7 @@ from cubelet.dialects import ssa
 from cubelet.dialects.expr.primitives import rule_for
 from cubelet.dialects.locations import source_of
 from cubelet.dialects.ssa import spec_of
+from cubelet.lowering.convolutions_to_expr import Window, convolve
 from cubelet.lowering.products_to_expr import ProductBuilder, working_dtype
 from cubelet.passes.expr.estimate import Estimator, functions_of
 
@@ -26,7 +27,7 @@ class _Converter(ProductBuilder):
         if function == "matmul":
             result = self.product(*inputs)
         elif function == "conv":
-            result = self.convolution(*inputs, **parameters)
+            result = convolve(self, inputs[0], inputs[1], Window(**parameters))
         elif function in ("reduce", "scan", "arg_reduce", "argsort", "sort"):
             result = self.apply(
                 function, self.cast(inputs[0], working_dtype(inputs[0])), **parameters

@@ -3,16 +3,17 @@
 An empty tuple of strides or dilations means 1 on each axis, and one of paddings 0.
 """
 
-from typing import Any
+from typing import Any, cast
 
 from xdsl.ir import SSAValue
 
 from cubelet.core import dims
-from cubelet.core.dims import Shape
+from cubelet.core.dims import Dim, Shape
 from cubelet.dialects.ssa import views
 from cubelet.dialects.ssa.builder import Builder
 from cubelet.dialects.ssa.primitives import Combiner, window_count
 from cubelet.dialects.ssa.references import identity_of
+from cubelet.dialects.ssa.types import Index
 
 Ints = tuple[int, ...]
 
@@ -55,6 +56,45 @@ def convolve(
     )
 
 
+def _overlap_taps(b: Builder, x: SSAValue, grouped: SSAValue, strides: Ints) -> SSAValue:
+    """A transposed convolution up to a whole stride, which multiplies no zeros between the points.
+
+    Each point is multiplied by all taps. Place s q + r then sums the taps s j + r of points q - j.
+    """
+    (groups, inputs, outputs, *sizes), (batch, _, *extents) = b.shape(grouped), b.shape(x)
+    rank = len(sizes)
+    filters = views.permute(b, grouped, (0, *range(3, rank + 3), 2, 1))
+    filters = b.reshape(filters, (groups * dims.product(sizes) * outputs, inputs, *[1] * rank))
+    taps = convolve(b, x, filters, groups=cast(int, groups))
+    taps = b.reshape(taps, (batch, groups, *sizes, outputs, *extents))
+    turns = [dims.ceil_div(size, stride) for size, stride in zip(sizes, strides, strict=True)]
+    margin = [n - 1 for n in turns]
+    spare = (-size % stride for size, stride in zip(sizes, strides, strict=True))
+    taps = views.pad(b, taps, (*[0] * (rank + 3), *margin), (0, 0, *spare, 0, *margin))
+    points = [extent + n for extent, n in zip(extents, margin, strict=True)]
+    pairs = list(zip(points, strides, strict=True))
+    shape = (batch, groups, outputs, *(n for pair in pairs for n in pair), *turns)
+
+    def index(start: Dim, moves: dict[int, int]) -> Index:
+        return Index(start, tuple(moves.get(axis, 0) for axis in range(len(shape))))
+
+    q, r, j = (
+        range(3, 3 + 2 * rank, 2),
+        range(4, 4 + 2 * rank, 2),
+        range(3 + 2 * rank, len(shape)),
+    )
+    at = [
+        index(0, {0: 1}),
+        index(0, {1: 1}),
+        *(index(0, {r[i]: 1, j[i]: strides[i]}) for i in range(rank)),
+        index(0, {2: 1}),
+        *(index(margin[i], {q[i]: 1, j[i]: -1}) for i in range(rank)),
+    ]
+    terms = b.view(taps, at, shape)
+    sums = b.reduce("add", terms, j) if any(margin) else terms
+    return b.reshape(sums, (batch, groups * outputs, *(n * stride for n, stride in pairs)))
+
+
 def conv_transpose(
     b: Builder,
     x: SSAValue,
@@ -77,6 +117,13 @@ def conv_transpose(
     low, high, extra = (_per_axis(b, given, rank, 0) for given in (low, high, output_padding))
     if len(shape := b.shape(x)) != rank + 2:
         raise b.error(f"{b.spec(x)} and {b.spec(weights)} must have the same rank")
+    dtype, is_fixed = b.spec(x).dtype, not dims.symbols_of(*sizes, *low, *high, *extra)
+    is_summed_wider = dtype.is_float and dtype.size < 4
+    if max(strides) > 1 and max(dilations) == 1 and is_fixed and not is_summed_wider:
+        whole = _overlap_taps(b, x, grouped, strides)
+        spare = (-size % stride for size, stride in zip(sizes, strides, strict=True))
+        after = (more - cut - n for more, cut, n in zip(extra, high, spare, strict=True))
+        return views.pad(b, whole, (0, 0, *(-n for n in low)), (0, 0, *after))
     if max(strides) > 1:
         runs = {axis: (0, shape[axis], stride) for axis, stride in enumerate(strides, 2)}
         spread = (*shape[:2], *((n - 1) * stride + 1 for _, n, stride in runs.values()))

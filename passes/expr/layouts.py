@@ -9,7 +9,7 @@ from cubelet.dialects.ssa import spec_of
 from cubelet.passes.expr.estimate import VIEWS, Estimator, annotate, writes_in_place
 from cubelet.passes.expr.factors import before_widening, crowds_cache, find_runs, suits_unit
 from cubelet.passes.expr.nests import Nest, NestBuilder, layout_of, stored_strides
-from cubelet.passes.expr.positions import Axis, strides_in_order
+from cubelet.passes.expr.positions import Axis, extents_of, prefix_sizes, strides_in_order
 from cubelet.passes.expr.terms import stride_of, strides_of
 from cubelet.passes.expr.tiles import SHORT_SIDE
 
@@ -106,14 +106,14 @@ class Layouts:
         """The order in which the nest would read its largest operand straight through."""
         node = nest.node
         axes = [axis for axis, extent in enumerate(node.spec.shape) if extent != 1]
-        if nest.kind not in ("map", "reduce") or not 1 < len(axes) == len(nest.kept):
+        if nest.kind not in ("map", "reduce") or len(axes) < 2:
             return None
         if node.operation in ("pack", "partial_reduce") or not _is_private(node):
             return None
         loads = [load for load in nest.loads if layout_of(load.data) == "dense"]
         orders: list[tuple[int, bool, list[int]]] = []
         for load in loads:
-            strides = [strides_of(load, axis.name)[0] for axis in nest.kept]
+            strides = [strides_of(load, axis.name)[0] for axis in _finest_parts(nest, axes)]
             sizes = [abs(self.estimate(stride)) for stride in strides if stride is not None]
             if len(sizes) == len(axes) and all(sizes):
                 ranked = sorted(
@@ -126,6 +126,13 @@ class Layouts:
             return None
         units = [axis for axis in range(node.spec.rank) if axis not in axes]
         return (*units, *max(orders, key=lambda order: order[0])[2])
+
+
+def _finest_parts(nest: Nest, axes: list[int]) -> list[Axis]:
+    """For each of the result's axes, the last of the nest's axes into which it was split."""
+    ends = dict(zip(prefix_sizes(extents_of(nest.kept))[1:], nest.kept, strict=True))
+    sizes = prefix_sizes([nest.node.spec.shape[axis] for axis in axes])[1:]
+    return [ends[size] for size in sizes if size in ends]
 
 
 def reads_overwritten(nest: Nest) -> bool:

@@ -87,6 +87,34 @@ def test_convolutions(program, normal, image, filters, options):
     ).check()
 
 
+@pytest.mark.parametrize(
+    ("sizes", "options"),
+    [
+        ((2, 2), {"strides": (2, 2)}),
+        ((3, 4), {"strides": (2, 2), "low": (1, 1), "high": (1, 0), "output_padding": (1, 1)}),
+        ((1, 5), {"strides": (3, 1), "low": (0, 2), "groups": 2}),
+    ],
+)
+def test_a_transposed_convolution_multiplies_no_zeros(program, normal, sizes, options):
+    x, w = normal(2, 8, 5, 6), normal(8, 3, *sizes)
+    f = program(
+        lambda b, x, w: b.apply("conv_transpose", x, w, **options),
+        (x, ("n", 8, "h", "w")),
+        weights=[w],
+    )
+    groups, (down, across) = options.get("groups", 1), options["strides"]
+    whole = np.zeros((2, groups, 3, 5 * down + sizes[0], 6 * across + sizes[1]))
+    for i, j in np.ndindex(*sizes):
+        factors = x.reshape(2, groups, -1, 5, 6), w[..., i, j].reshape(groups, -1, 3)
+        part = whole[..., i : i + 5 * down : down, j : j + 6 * across : across]
+        part += np.einsum("ngchw,gco->ngohw", *factors)
+    got, (top, left) = f(), options.get("low", (0, 0))
+    whole = whole.reshape(2, 3 * groups, *whole.shape[3:])
+    expected = whole[..., top : top + got.shape[2], left : left + got.shape[3]]
+    np.testing.assert_allclose(got, expected, 0, 1e-5)
+    assert [node.inputs[0].type.data.shape[-1] for node in products_of(f)] == [8 // groups]
+
+
 def test_layers_of_convolutions_keep_their_channels_last(program, normal):
     window = {"strides": (1, 1), "dilations": (1, 1), "low": (1, 1), "high": (1, 1)}
 

@@ -32,7 +32,7 @@ ssa.func @one_row_is_a_reduction(%x: !ssa.tensor<f32[1, k]>, %w: !ssa.tensor<f32
 
 // CHECK-LABEL: @a_convolution_multiplies_windows
 // CHECK: expr.node pack({{.*}}) {purpose = "image"} : !ssa.tensor<f32[1, 12, 8]>
-// CHECK: expr.node view({{.*}}) {at = [0, 2*d2 + d3, d4]} : !ssa.tensor<f32[1, 1, 5, 3, 8]>
+// CHECK: expr.node view({{.*}}) {at = [0, d4, 2*d2 + d3]} : !ssa.tensor<f32[1, 1, 5, 3, 8]>
 // CHECK: expr.node matmul({{.*}}) : !ssa.tensor<f32[5, 6]>
 ssa.func @a_convolution_multiplies_windows(%x: !ssa.tensor<f32[1, 8, 10]>, %w: !ssa.tensor<f32[6, 8, 3]>) {
   %y = ssa.compute conv(%x, %w) {strides = [2], dilations = [1], low = [1], high = [1]}
