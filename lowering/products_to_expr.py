@@ -14,7 +14,7 @@ from cubelet.dialects.ssa.types import along
 from cubelet.lowering.matvec_to_expr import multiply_vector
 from cubelet.passes.expr.estimate import VIEWS, Estimator
 from cubelet.passes.expr.grouping import MIN_CUBES, shares_columns
-from cubelet.passes.expr.tile_costs import narrowest, packed_tile
+from cubelet.passes.expr.tile_costs import narrowest, packed_tile, stored_narrow
 from cubelet.passes.expr.tiles import (
     CHUNK,
     SHORT_SIDE,
@@ -88,6 +88,8 @@ class ProductBuilder(NodeBuilder):
                 return self.product_in_parts(a, b)
         b = narrow if is_weight(narrow := narrowest(self, b)) else b
         tile = self.choose_tile(a, b, rows)
+        if tile.forms and is_large(self.estimate(k), self.estimate(n), dtype):
+            a = stored_narrow(self, a, tile.forms.left)
         a = self.apply(
             "pack", self.cast(self.reshape(a, (*batch[:own], rows, k)), dtype), purpose="rows"
         )

@@ -68,7 +68,7 @@ def forms_for(
     if summed_in is I32 and {left, right} <= {I8, U8} and (target.has_amx or target.has_vnni):
         return FORMS[left.name], FORMS[right.name]
     if summed_in is I32 and {left, right} <= {I8, U8, I16} and "avx2" in target.features:
-        return None if target.is_emulated else (FORMS["i16"], FORMS["i16"])
+        return FORMS["i16"], FORMS["i16"]
     if summed_in is not F32 or not target.has_amx or precision == "fma":
         return None
     if precision == "bf16":

@@ -95,7 +95,8 @@ class Function(Writer):
     @cached_property
     def uses_tile_registers(self) -> bool:
         is_real = self.target.has_amx and not self.target.is_emulated
-        return is_real and any(type(op) is variable.TileProductOp for op in self.op.walk())
+        products = (op for op in self.op.walk() if isinstance(op, variable.TileProductOp))
+        return is_real and any(op.left.data != "i16" for op in products)
 
     def parts(self, operands: Iterable[SSAValue], held: bool = False) -> list[Value]:
         parts: list[Value] = []

@@ -18,7 +18,7 @@ from cubelet.lowering.llvm.tile_registers import (
     EmulatedRegisters,
     Helper,
     Registers,
-    dot_bytes,
+    dot_parts,
 )
 from cubelet.lowering.llvm.types import memory_type
 from cubelet.lowering.llvm.writer import Value, integer, pointer
@@ -158,7 +158,7 @@ class _OnVectors(_Product):
     def dot(self, sums: Value, a: Value, b: Value) -> Value:
         unsigned, signed = (b, a) if self.left.element is I8 else (a, b)
         if self.program.target.is_emulated:
-            return dot_bytes(self, sums, unsigned, signed, (False, True))
+            return dot_parts(self, sums, unsigned, signed, (False, True))
         factors = (self.reinterpret(words, "i8", 4 * self.lanes) for words in (unsigned, signed))
         name = f"llvm.x86.avx512.vpdpbusd.{32 * self.lanes}"
         return self.call("i32", self.lanes, name, sums, *factors)
@@ -202,6 +202,8 @@ class _OnPairs(_OnVectors):
     """Any CPU with AVX2 multiplies pairs of 16-bit integers, twice as many at a time as floats."""
 
     def dot(self, sums: Value, a: Value, b: Value) -> Value:
+        if self.program.target.is_emulated:
+            return dot_parts(self, sums, a, b, (True, True), 16)
         factors = [self.reinterpret(words, "i16", 2 * self.lanes) for words in (a, b)]
         name = "llvm.x86.avx512.pmaddw.d.512" if self.lanes == 16 else "llvm.x86.avx2.pmadd.wd"
         return self.binary("add", sums, self.call("i32", self.lanes, name, *factors))

@@ -60,14 +60,16 @@ class Helper(Writer):
         carried[:] = self.enter(end)
 
 
-def dot_bytes(code: Writer, sums: Value, a: Value, b: Value, signs: Sequence[bool]) -> Value:
-    """To each lane of `sums`, add the products of the four bytes of that lane of `a` and `b`."""
-    for shift in (0, 8, 16, 24):
+def dot_parts(
+    code: Writer, sums: Value, a: Value, b: Value, signs: Sequence[bool], bits: int = 8
+) -> Value:
+    """To each lane of `sums`, add the products of the integers in that lane of `a` and `b`."""
+    for shift in range(0, 32, bits):
         first, second = (
             code.binary(
                 "ashr" if is_signed else "lshr",
                 code.binary("shl", words, words.filled(shift)),
-                words.filled(24),
+                words.filled(32 - bits),
             )
             for words, is_signed in zip((a, b), signs, strict=True)
         )
@@ -137,7 +139,7 @@ class EmulatedRegisters(Registers):
                 left = code.splat(code.load("i32", None, word, "align 4"), SIDE)
                 right = code.load("i32", SIDE, code.at(b, depth, ROW_BYTES), "align 4")
                 if not self.is_float:
-                    sums[0] = dot_bytes(code, sums[0], left, right, self.signs)
+                    sums[0] = dot_parts(code, sums[0], left, right, self.signs)
                 for half in (0, 1) if self.is_float else ():
                     factors = (_piece(code, words, half) for words in (left, right))
                     total = code.call(element, SIDE, "llvm.fma", *factors, sums[half])

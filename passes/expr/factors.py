@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from cubelet.core import dims
 from cubelet.core.dims import Dim
-from cubelet.core.tiles import SIDE
+from cubelet.core.tiles import FORMS, SIDE
 from cubelet.passes.expr.terms import Term, stride_of
 from cubelet.passes.expr.tiles import CHUNK, SET_BYTES
 
@@ -23,10 +23,12 @@ class Runs(NamedTuple):
     """The offset grows by the stride, but jumps at multiples of this."""
 
 
-def before_widening(value: Term) -> Term:
-    """Tiles take bytes where they lie, although the product is of wider integers."""
-    is_cast = value.kind == "compute" and value.data == "cast" and value.dtype.is_integer
-    return value.operands[0] if is_cast and value.operands[0].dtype.size == 1 else value
+def before_widening(value: Term, form: str) -> Term:
+    """Tiles take narrow elements where they lie, unless multiply-adds may have to stand in."""
+    if form not in FORMS or FORMS[form].is_guarded:
+        return value
+    is_cast = value.kind == "compute" and value.data == "cast"
+    return value.operands[0] if is_cast and value.operands[0].dtype.size < 4 else value
 
 
 def find_runs(load: Term, row: str, depth: str) -> Runs | None:

@@ -78,7 +78,8 @@ class Layouts:
         node, purpose, (load,) = nest.node, nest.node.parameters["purpose"], nest.values
         products = [op for use in node.result.uses if isinstance(op := use.operation, NodeOp)]
         units = {op.metadata.get("unit", "vector") for op in products}
-        load = before_widening(load) if units == {"tiles"} else load
+        forms = {op.metadata.get("left", "") for op in products}
+        load = before_widening(load, form := forms.pop() if len(forms) == 1 else "")
         if purpose not in ("rows", "image") or load.kind != "load" or not nest.kept:
             return False
         # A tensor of rank 0 comes by value, and so lies nowhere.
@@ -92,7 +93,7 @@ class Layouts:
         axes = [[Axis(f"#i{n}", extent)] for n, extent in enumerate(node.spec.shape)]
         (load,) = self.builder.assemble(node, axes, range(len(axes)), len(axes)).values
         row, depth = axes[-2][0].name, axes[-1][0].name
-        load = before_widening(load)
+        load = before_widening(load, form)
         runs = find_runs(load, row, depth)
         if runs is None or not all(suits_unit(runs, unit) for unit in units):
             return False

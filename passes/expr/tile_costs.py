@@ -4,7 +4,7 @@ from xdsl.ir import SSAValue
 
 from cubelet.core import dims
 from cubelet.core.dims import Dim
-from cubelet.core.dtypes import I16, DType
+from cubelet.core.dtypes import BF16, I16, DType
 from cubelet.core.target import Target
 from cubelet.core.tiles import SIDE, Form, forms_for, terms_of
 from cubelet.dialects.expr import NodeBuilder, node_of
@@ -65,6 +65,17 @@ def narrowest(build: NodeBuilder, x: SSAValue) -> SSAValue:
         return node.inputs[0] if is_wider else x
     source = narrowest(build, node.inputs[0])
     return x if source is node.inputs[0] else build.apply(node.operation, source, **node.parameters)
+
+
+def stored_narrow(build: NodeBuilder, a: SSAValue, form: Form) -> SSAValue:
+    """A left factor that many cubes will pack, rounded once and for all by what computes it."""
+    source = a
+    while (node := node_of(source)) and node.operation in VIEWS:
+        source = node.inputs[0]
+    if form.is_guarded or (node and node.operation == "pack"):  # Windows repeat their image.
+        return a
+    a = narrowest(build, a)
+    return build.apply("pack", build.cast(a, BF16) if form.element is BF16 else a, purpose="image")
 
 
 def packed_tile(

@@ -23,7 +23,7 @@ class Exponents(NamedTuple):
 
 
 class Packer:
-    """Cuts values of the type of the sums into pieces, and notes the magnitudes that it meets."""
+    """Cuts values into pieces, and notes the magnitudes that it meets."""
 
     def __init__(self, build: Builder, form: Form) -> None:
         self.build, self.form = build, form
@@ -60,6 +60,7 @@ class Packer:
         if not self.form.is_guarded:
             bits = b.compute("bitcast", b.cast(value, BF16), to=U16)
             return [self.apply("shl", b.cast(bits, U32), 16)]
+        value = b.cast(value, F32)
         self.note(bits := b.compute("bitcast", value, to=U32))
         pieces: list[SSAValue] = []
         for _ in range(self.form.pieces - 1):

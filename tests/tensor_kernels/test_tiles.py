@@ -8,6 +8,7 @@ from product_errors import DATA, DEPTHS, errors, product
 import cubelet as cb
 from cubelet.core import dtypes, target
 from cubelet.core.weights import prepare_weights
+from cubelet.dialects import ssa
 from cubelet.dialects.expr import NodeOp
 from cubelet.lowering import pipeline
 from cubelet.runtime.loading import load_module
@@ -158,15 +159,34 @@ def test_products_of_bytes_are_exact(program, cpu, left, right):
     np.testing.assert_array_equal(made(), a.astype(int) @ b.astype(int))
 
 
+@on_amx
+def test_the_producer_of_a_shared_factor_rounds_it(program, normal, cpu):
+    def layers(b, x, first, second):
+        return b.matmul(b.compute("abs", b.matmul(x, first)), second)
+
+    x, weights = np.sign(normal(40, 300)), [np.sign(normal(300, 300)) for _ in range(2)]
+    made = program(layers, x, weights=weights, cpu=cpu, precision="bf16")
+    np.testing.assert_array_equal(made(), abs(x @ weights[0]) @ weights[1])
+    between = [ssa.spec_of(y).dtype for group in made.groups()[:-1] for y in group.results]
+    assert between == [dtypes.BF16] * 2
+
+
 @pytest.mark.skipif("avx2" not in HOST.features, reason="it needs AVX2")
-@pytest.mark.parametrize(("left", "right"), [(np.uint8, np.int8), (np.int16, np.int16)])
-def test_avx2_multiplies_pairs_of_16_bits(program, left, right):
+@pytest.mark.parametrize(
+    ("cpu", "left", "right"),
+    [
+        ("x86-64-v3", np.uint8, np.int8),
+        ("x86-64-v3", np.int16, np.int16),
+        ("emulated-amx", np.int16, np.int8),
+    ],
+)
+def test_avx2_multiplies_pairs_of_16_bits(program, cpu, left, right):
     rng, is_weight = np.random.default_rng(0), left is np.uint8
     a, b = (rng.integers(1 << 16, size=shape) for shape in ((45, 1301), (1301, 50)))
     a[:2], b[:, :2] = [[-1], [1 << 15]], [128, 1 << 15]
     a, b = a.astype(left), b.astype(right)
     given = {"weights": [b]} if is_weight else {}
-    made = program(widening(dtypes.I32), *[a, b][: 2 - is_weight], cpu="x86-64-v3", **given)
+    made = program(widening(dtypes.I32), *[a, b][: 2 - is_weight], cpu=cpu, **given)
     assert plans(made) == [("i16", "i16", is_weight)]
     np.testing.assert_array_equal(made(), a.astype(np.int32) @ b.astype(np.int32))
 

@@ -29,7 +29,7 @@ def _start_of_run(load: Term, width: int) -> Dim | None:
     return places[0] if all(place == places[0] + n for n, place in enumerate(places)) else None
 
 
-def _start_in_panels(load: Term, depth_axis: str, width: int) -> Dim | None:
+def start_in_panels(load: Term, depth_axis: str, width: int) -> Dim | None:
     """As `_start_of_run`, if the tensor lies in whole panels."""
     if (start := _start_of_run(load, width)) is None or stride_of(start, depth_axis) != width:
         return None
@@ -40,7 +40,7 @@ def _start_in_panels(load: Term, depth_axis: str, width: int) -> Dim | None:
 def packs_in_cube(stage: Stage, tile: Tile) -> bool:
     """Whether a product of the vector unit must first gather the panels of its right operand."""
     loads = (term for term in walk(stage.values[1:]) if term.kind == "load")
-    starts = (_start_in_panels(load, stage.folded[0].name, tile.columns) for load in loads)
+    starts = (start_in_panels(load, stage.folded[0].name, tile.columns) for load in loads)
     return tile.unit == "vector" and all(start is None for start in starts)
 
 
@@ -57,7 +57,7 @@ class Panels:
 
     def __init__(self, product: Product, slots: Dim) -> None:
         self.product, self.emit, self.width = product, product.emit, product.tile.columns
-        self.start = _start_in_panels(product.right, product.depth_axis, self.width)
+        self.start = start_in_panels(product.right, product.depth_axis, self.width)
         self.scratch: Buffer | None = None
         if self.start is None:
             self.scratch = product.frame.reserve(product.dtype, slots * product.block * self.width)
@@ -120,7 +120,7 @@ class Panels:
         """
         product, emit = self.product, self.emit
         if (load := self.streamed_load()) is None or (
-            start := _start_in_panels(load, product.depth_axis, self.width)
+            start := start_in_panels(load, product.depth_axis, self.width)
         ) is None:
             return None
         _, first, end = product.panels

@@ -17,9 +17,10 @@ from cubelet.core.dtypes import BOOL, F32, I64, U32, DType
 from cubelet.core.errors import CompileError
 from cubelet.core.tiles import SIDE
 from cubelet.dialects.locations import source_of
+from cubelet.dialects.storage_types import spec_of
 from cubelet.dialects.types import ir_type
 from cubelet.lowering.expr_to_kernel.emitter import Buffer, Span
-from cubelet.lowering.expr_to_kernel.products.panels import Panels
+from cubelet.lowering.expr_to_kernel.products.panels import Panels, start_in_panels
 from cubelet.lowering.expr_to_kernel.products.rows import LeftRows
 from cubelet.lowering.expr_to_kernel.products.units import BLOCK, PANEL, MatrixUnit, Product, Take
 from cubelet.lowering.expr_to_kernel.products.vectors import VectorUnit
@@ -54,10 +55,15 @@ class TileUnit(MatrixUnit):
         strip = 0 if product.is_one_block else PANEL - product.panels.start
         self.sums = Buffer(array, base + strip * rows * self.width)
         self.rows = frame.reserve(U32, rows * steps * self.left.pieces * SIDE)
-        self.panel = None if self.is_packed else frame.reserve(U32, steps * self.step_words)
+        self.scratch = None if self.is_packed else frame.reserve(U32, steps * self.step_words)
+        self.panels = Panels(product, 0)
+        self.in_panels = self.find_panels()
         self.pays = self.emit.constant(True, BOOL)
         plain = copy(product)
-        plain.left, plain.tile = before_widening(product.left), product.tile._replace(forms=None)
+        plain.left, plain.tile = (
+            before_widening(product.left, self.left.name),
+            product.tile._replace(forms=None),
+        )
         if self.left.is_guarded:
             plain.right = self.unpacked_weight() if self.is_packed else product.right
             self.fallback = VectorUnit(plain)
@@ -93,14 +99,16 @@ class TileUnit(MatrixUnit):
     def pack_rows(self, packer: Packer, depths: Span) -> None:
         """Each of 16 lanes makes a word."""
         emit, product, form, source = self.emit, self.product, self.left, self.source
+        dtype = spec_of(source.array).dtype
 
         def value(row: Dim, depth: Dim) -> SSAValue:
-            emit.set(cell := emit.cell(ir_type(product.dtype)), emit.constant(0, product.dtype))
+            emit.set(cell := emit.cell(ir_type(dtype)), emit.constant(0, dtype))
             place = emit.dim(row + source.offset_of(depth))
             across = emit.compute("mul", emit.lane(), emit.dim(source.stride))
             with emit.when(self.is_inside(product.in_lanes(depth), depths)):
-                found = emit.read(source.array, emit.compute("add", place, across), flat=True)
-                emit.set(cell, emit.cast(found, product.dtype))
+                emit.set(
+                    cell, emit.read(source.array, emit.compute("add", place, across), flat=True)
+                )
             return emit.get(cell)
 
         with emit.count(self.frame.rows):
@@ -122,16 +130,32 @@ class TileUnit(MatrixUnit):
         def value(depth: Dim) -> SSAValue:
             read = depth if self.has_whole_steps() else dims.minimum(depth, depths.stop - 1)
             with emit.define(depths.name, emit.dim(read)):
-                choices = emit.term(product.right), emit.constant(0, product.dtype)
+                choices = self.right_value(), emit.constant(0, product.dtype)
             return emit.compute("where", self.is_inside(emit.dim(depth), depths), *choices)
 
         spans = [Span(_STEP.text, 0, self.steps_in(depths)), Span(_WORD.text, 0, SIDE)]
-        with emit.nest(spans, None, [product.right]):
+        with emit.nest(spans, None, [] if self.in_panels else [product.right]):
             first = depths.start + _STEP * form.step + _WORD
             words = packer.words([value(first + n) for n in range(0, form.step, SIDE)])
             for piece, word in enumerate(words):
                 place = panel.base + _STEP * self.step_words + (piece * SIDE + _WORD) * self.width
                 emit.write(word, panel.array, product.in_lanes(place), flat=True)
+
+    def right_value(self) -> SSAValue:
+        emit, product = self.emit, self.product
+        if self.in_panels is None:
+            return emit.term(product.right)
+        array, start = self.in_panels
+        return emit.cast(emit.read(array, product.in_lanes(start), flat=True), product.dtype)
+
+    def find_panels(self) -> Buffer | None:
+        """Where a row of PANEL begins, if the right operand is stored in whole panels."""
+        load = self.product.right
+        load = load.operands[0] if load.kind == "compute" and load.data == "cast" else load
+        if (start := start_in_panels(load, self.product.depth_axis, self.width)) is None:
+            return None
+        array, base = self.emit.buffers[load.data]
+        return Buffer(array, base + start)
 
     def in_weight(self, panel: Dim, depth: Dim) -> Dim:
         """Where the step that has `depth` lies in a packed weight, whose panels count from 0."""
@@ -148,11 +172,12 @@ class TileUnit(MatrixUnit):
 
     def multiply(self, depths: Span, take: Take) -> None:
         emit, product = self.emit, self.product
-        if self.panel is None:
+        if self.scratch is None:
             panel, exponents = self.weight_step(depths.start), self.stored_exponents
         else:
-            panel, packer = self.panel, Packer(emit, self.right)
-            pack = partial(product.across_panel, partial(self.pack_panel, packer, depths, panel))
+            panel, packer = self.scratch, Packer(emit, self.right)
+            pack = partial(self.pack_panel, packer, depths, panel)
+            pack = pack if self.in_panels else partial(product.across_panel, pack)
             emit.either(self.pays, pack, lambda: None)
             exponents = packer.exponents
         if self.left.is_guarded:
@@ -200,7 +225,7 @@ class TileUnit(MatrixUnit):
 
     def ahead(self, depths: Span) -> Buffer | None:
         """The band's share of the block of a panel that is next, if that is worth asking for."""
-        if (following := Panels(self.product, 0).following()) is None:
+        if (following := self.panels.following()) is None:
             return None
         ((array, start),), size = following.starts, self.right.step * self.width
         if self.is_packed:
