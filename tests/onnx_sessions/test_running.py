@@ -3,6 +3,7 @@
 import copy
 import io
 import pickle
+import platform
 import re
 from concurrent.futures import ThreadPoolExecutor
 from types import MappingProxyType, SimpleNamespace
@@ -154,6 +155,14 @@ def test_fixed_dimensions():
     np.testing.assert_array_equal(session.run(None, {"a": A, "b": B})[0], A + B)
     with pytest.raises(cb.ArgumentError, match="'n' is 5 in the option `dims`, but 4"):
         session.run(None, {"a": A[:4], "b": B[:4]})
+
+
+def test_code_for_another_cpu_can_be_seen_but_not_run():
+    cpu = "x86-64-v3" if platform.machine() in ("aarch64", "arm64") else "neoverse-n1"
+    session = Session(PAIR, cpu=cpu)
+    assert re.search("vaddps|fadd", session.ir(stage="asm"))
+    with pytest.raises(cb.Error, match="cannot run code for the CPU"):
+        session.run(None, {"a": A, "b": B})
 
 
 def test_one_compile_serves_all_sizes(transformer):

@@ -49,7 +49,7 @@ class _Compiled(NamedTuple):
 
 
 class Builder:
-    """Its methods need `cache.COMPILE_LOCK`."""
+    """It reads and compiles under `cache.COMPILE_LOCK`, which its caller takes."""
 
     def __init__(self, source: Source, settings: Settings) -> None:
         self.source, self.settings = source, settings

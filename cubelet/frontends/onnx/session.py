@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from cubelet.core.errors import ArgumentError, CompileError, MismatchError, without_our_frames
+from cubelet.core.target import find_target
 from cubelet.frontends.onnx.building import Builder, Native, Version
 from cubelet.frontends.onnx.interface import (
     Array,
@@ -78,8 +79,10 @@ class Session:
             options,
             checked_thread_count(threads, "threads"),
         )
-        with suppress(Underdetermined):  # Then the compile has to wait for the feeds.
-            self._settle(None, self._version)
+        if find_target(self._builder.settings.cpu).runs_here:  # Other code can only be looked at.
+            with suppress(Underdetermined):  # Then the compile has to wait for the feeds.
+                self._settle(None, self._version)
+        self._builder.forget_model()
 
     def _open(
         self, source: Source, dims: dict[str, int], options: dict[str, Any], threads: int
