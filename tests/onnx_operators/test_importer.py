@@ -43,8 +43,8 @@ def test_a_log_of_summed_powers_keeps_small_terms():
 
 def test_all_that_is_unsupported_is_listed_at_once():
     nodes = """
-        [first] a = RandomNormalLike(x)
-        [second] b = RandomNormalLike(a)
+        [first] a = RandomUniformLike(x)
+        [second] b = RandomUniformLike(a)
         y = If(c) <
             then_branch = t () => (d) { [inner] d = local.Mystery(b) },
             else_branch = e () => (f) { f = Gelu(b) }>
@@ -52,7 +52,7 @@ def test_all_that_is_unsupported_is_listed_at_once():
     with pytest.raises(cubelet.CompileError) as caught:
         runner(nodes, "float[2] x, bool c, string[1] s", opset=17)
     assert caught.value.message.split("\n  ")[1:] == [
-        "RandomNormalLike (opset 17): nodes 'first', 'second'",
+        "RandomUniformLike (opset 17): nodes 'first', 'second'",
         "local.Mystery (opset 1): node 'inner'",
         "Gelu (opset 17): node for 'f'",
         "the type tensor(string): input 's'",

@@ -1,13 +1,14 @@
 """The `ssa` builder for ONNX: it knows constants and shapes, and any extent may broadcast."""
 
 import hashlib
+import itertools
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import numpy as np
 from xdsl.dialects.builtin import LocationAttr
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from cubelet.core import dims, dtypes
 from cubelet.core.dims import Dim, Expression, Shape
@@ -41,6 +42,8 @@ class ModelBuilder(ssa.Builder):
         self.may_assume = True
         self.assumptions: dict[Dim, None] = {}
         """Dimensions that the code takes not to be negative. It declines feeds where one is."""
+        self.draws = itertools.count()
+        """Numbers the nodes that draw random numbers."""
         self._unified: set[frozenset[Dim]] = set()
         self._bound: dict[Dim, SSAValue] = {}
         self._trials: Sequence[ssa.FuncOp] = ()
@@ -74,7 +77,7 @@ class ModelBuilder(ssa.Builder):
         assert isinstance(op, ssa.ComputeOp)
         self.known.visit(op)
         elements = self.known.elements.get(result)
-        if elements is not None and not dims.symbols_of(*elements.flat):
+        if elements is not None and not dims.symbols_of(*elements.ravel().tolist()):
             return self.constant(elements.astype(np.int64), self.spec(result).dtype)
         if all(operand in self.constants for operand in operands) and not ssa.symbols_used(op):
             return self._fold(op)
@@ -131,7 +134,7 @@ class ModelBuilder(ssa.Builder):
                 names.add(self.dimensions[source.text])
             elif isinstance(source, Expression) and source in self._bound:
                 pending.append(self._bound[source])
-            elif source in parameters:
+            elif isinstance(source, BlockArgument) and source in parameters:
                 inputs.add(parameters[source])
             elif isinstance(source, SSAValue) and isinstance(op := source.owner, Operation):
                 pending += [*op.operands, *map(dims.symbol, ssa.symbols_used(op))]
@@ -140,7 +143,10 @@ class ModelBuilder(ssa.Builder):
         is_large = any(dims.at_most(ssa.MAX_LITERAL_SIZE + 1, x.spec.size) for x in inputs)
         if is_large or not (inputs or names):
             raise self.error(f"{what} must be a constant, or follow from shapes and small inputs")
-        raise Underdetermined(Needs(frozenset(names), frozenset(x.name for x in inputs)))
+        # An input of an open size may turn out to be large, so its extents come first.
+        sizes = {self.dimensions[n] for x in inputs for n in dims.symbols_of(*x.spec.shape)}
+        values = frozenset(() if sizes else (x.name for x in inputs))
+        raise Underdetermined(Needs(frozenset(names | sizes), values))
 
     def fixed(self, dim: Dim, what: str) -> int:
         return dim if isinstance(dim, int) else self.demand(what, dim)

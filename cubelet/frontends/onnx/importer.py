@@ -148,9 +148,11 @@ class Scope:
             raise self.b.error(f"the graph has a cycle, through the {node}") from None
 
     def _convert(self, node: NodeProto, inputs: list[Value]) -> Sequence[Value]:
-        given = {each.name: (each, self) for each in node.attribute if not each.ref_attr_name}
+        given: dict[str, tuple[AttributeProto, Scope]] = {}
         for each in node.attribute:
-            if each.ref_attr_name in self.attributes:
+            if not each.ref_attr_name:
+                given[each.name] = each, self
+            elif each.ref_attr_name in self.attributes:
                 given[each.name] = self.attributes[each.ref_attr_name]
         if function := schemas.local_function(self.model, node):
             defaults = {each.name: (each, self) for each in function.attribute_proto}

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from typing import Any
 
 import onnx
 from onnx import FunctionProto, NodeProto, TypeProto, defs, helper
@@ -48,7 +49,8 @@ def type_of(value: Value) -> TypeProto:
 class Operator:
     """An operator as one opset has it."""
 
-    def __init__(self, schema: defs.OpSchema, opset: int) -> None:
+    def __init__(self, schema: Any, opset: int) -> None:
+        """`schema` is an `OpSchema`, whose stubs lack its function bodies."""
         self.schema, self.opset = schema, opset
         self.row = CONVERTERS.get((schema.domain, schema.name))
         self.attributes, self.inputs = schema.attributes, schema.inputs

@@ -7,6 +7,7 @@ from cubelet.frontends.onnx.operators import (
     elementwise,
     indexing,
     learning,
+    noise,
     normalization,
     ordering,
     products,
@@ -22,4 +23,4 @@ from cubelet.frontends.onnx.operators import (
 )
 
 RANDOM = frozenset({"Bernoulli"})
-"""They have function bodies, but those draw random numbers."""
+"""They have function bodies, but those draw uniform random numbers."""

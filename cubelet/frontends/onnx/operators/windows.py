@@ -12,6 +12,7 @@ from cubelet.dialects import ssa
 from cubelet.dialects.ssa import convolutions, indexing, views
 from cubelet.dialects.ssa.primitives import window_count
 from cubelet.dialects.ssa.references import identity_of
+from cubelet.dialects.ssa.types import identity
 from cubelet.frontends.onnx.operators.reductions import mean, total
 from cubelet.frontends.onnx.registry import Node, choose, operator
 from cubelet.frontends.onnx.tensor import Operand, Tensor, arange, full, positions
@@ -162,7 +163,7 @@ class _Pool:
         pairs = zip(self.windows, self.overhangs, strict=True)
         high = 0, 0, *(overhang + (0 if is_padded else w.high) for w, overhang in pairs)
         shape = *x.shape[:2], *self.counts, *(w.size for w in self.windows)
-        at = list(ssa.types.identity(len(shape))[:2])
+        at = list(identity(len(shape))[:2])
         for axis, w in enumerate(self.windows):
             steps = {2 + axis: w.stride, self.axes[axis]: w.dilation}
             at.append(ssa.Index(0, tuple(steps.get(other, 0) for other in range(len(shape)))))
