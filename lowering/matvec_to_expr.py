@@ -61,7 +61,7 @@ def _run_for(matrix: SSAValue, depth: int, estimate: Estimator) -> Dim | None:
     axes = [Axis(f"#i{axis}", extent) for axis, extent in enumerate(shape)]
     builder = NestBuilder(lambda x: None if node_of(x) else stored_strides(x, "$"), lambda _: False)
     builder.ranges = Ranges(axes)
-    terms = walk([builder.value(matrix, tuple(axis.index for axis in axes))])
+    terms = walk([builder.value(matrix, tuple(axis.symbol for axis in axes))])
     if packing_along(axes[depth].name, terms, estimate):
         return _ROW_RUN
     if not packing_along(axes[-3 - depth].name, terms, estimate):

@@ -12,6 +12,7 @@ from cubelet.core.dtypes import U64
 from cubelet.core.weights import Weight
 from cubelet.dialects import kernel, ssa
 from cubelet.dialects.ssa import spec_of
+from cubelet.dialects.ssa.effects import OUTSIDE_MEMORY
 from cubelet.dialects.storage_types import ArrayType
 from cubelet.dialects.types import INDEX_TYPE
 from cubelet.lowering.expr_to_kernel.kernels import flat_type
@@ -31,7 +32,7 @@ def _place(host: "HostBuilder", op: ssa.LoadOp | ssa.StoreOp, tensor: SSAValue) 
     start, length, end = (emit.cast(x, U64) for x in (offset, count, room))
     fits = emit.compute("le", length, emit.compute("sub", end, start))
     is_inside = emit.compute("and", emit.compute("le", start, end), fits)
-    emit.require(is_inside, "index", ssa.effects.OUTSIDE_MEMORY, count, offset, room)
+    emit.require(is_inside, "index", OUTSIDE_MEMORY, count, offset, room)
     first_byte = emit.compute("mul", offset, size)
     return host.view(host.value(op.memory), first_byte, (spec.size,), flat_type(tensor))
 

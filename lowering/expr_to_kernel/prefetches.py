@@ -18,11 +18,11 @@ _LARGE_TABLE = 1 << 20
 
 
 class _Request(NamedTuple):
-    """The element `distance` after that of a load, if its index were `index`."""
+    """The element `distance` after that of a load, if it had the `later_index`."""
 
     load: Term
     distance: Dim
-    index: Term | None = None
+    later_index: Term | None = None
 
 
 class Prefetcher:

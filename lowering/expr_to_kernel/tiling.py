@@ -78,7 +78,7 @@ def choose_tiling(plan: Stages, lanes: int, target: Target, estimate: Estimator)
     batches = _share(CUBE_COST, cost * height) if plan.batches != 1 else 1
     if isinstance(height, int) and isinstance(rows, int) and height:
         # Equal shares leave no small one at the end.
-        rows = min(_share(height, max(round(height / rows), 1), multiple), height)
+        rows = dims.minimum(_share(height, max(round(height / rows), 1), multiple), height)
     if len(stages) == 1 or has_column_tiles:
         return Tiling(batches, rows, rows)
     points = sum((stage.points for stage in stages), 0)

@@ -86,7 +86,8 @@ class _Writer:
         """Gives the op, and the values that its results replace."""
         group, plan = self.group, self.plan
         made = {nest: self.copy(nest.node) for nest in group.nests}
-        yielded = [nest.node.result for nest in group.nests if nest.node.result in in_memory]
+        results: list[SSAValue] = [nest.node.result for nest in group.nests]
+        yielded = [value for value in results if value in in_memory]
         for nest, node in made.items():
             assert isinstance(node, NodeOp)
             value = nest.node.result

@@ -154,15 +154,16 @@ class NestBuilder:
         if node.operation in ("arg_reduce", "scan", *SORTS, "partial_reduce"):
             factors[len(kept)] = [folded[0]]
         listed = [*order, *range(len(kept), len(factors))]
-        for splits in count():
+        splits = 0
+        while True:
             names = count()
             axes = {i: [Axis(f"#i{next(names)}", n) for n in factors[i]] for i in listed}
             nest = self.assemble(node, [axes[i] for i in range(len(factors))], order, len(kept))
             if splits == _MAX_SPLITS or nest.kind not in ("map", "reduce"):
-                break
+                return nest
             if node.operation == "partial_reduce" or not _split(nest, axes, factors):
-                break
-        return nest  # pyright: ignore[reportPossiblyUnbound]
+                return nest
+            splits += 1
 
     def assemble(
         self, node: NodeOp, axes: list[list[Axis]], order: Sequence[int], rank: int

@@ -32,13 +32,13 @@ def _segments(block: Block) -> Iterator[tuple[list[Operation], Operation]]:
 class _Segment:
     def __init__(self, ops: Sequence[Operation], estimate: Estimator) -> None:
         self.ops, inside = ops, set(ops)
-        self.sizes = {
+        self.sizes: dict[SSAValue, int] = {
             x: estimate(bytes_of(x)) if isinstance(op, GroupOp) and not op.ahead else 0
             for op in ops
             for x in op.results
         }
         # A reader outside the segment never finishes here.
-        self.readers = Counter(x for x in self.sizes for _ in x.uses)
+        self.readers: Counter[SSAValue] = Counter(x for x in self.sizes for _ in x.uses)
         self.after: dict[Operation, list[Operation]] = {op: [] for op in ops}
         self.waiting: Counter[Operation] = Counter()
         earlier: dict[SSAValue, list[Operation]] = {}
@@ -66,7 +66,7 @@ class _Segment:
         return peak
 
     def greedy_order(self) -> list[Operation]:
-        """Run what has just become ready, unless another group frees memory and that one does not."""
+        """Run what has just become ready, unless only another group frees memory."""
         readers, order = self.readers.copy(), list[Operation]()
         ready = [op for op in reversed(self.ops) if not self.waiting[op]]
         while ready:

@@ -127,7 +127,8 @@ class PlanMemoryPass(ModulePass):
                 _assign_slots(block, buffers_of(block, liveness), estimate)
             if self.memory_budget and (peak := peak_bytes(function, estimate)) > self.memory_budget:
                 raise CompileError(
-                    f"the leanest plan takes {peak:,} bytes, over the budget of {self.memory_budget:,}",
+                    f"the leanest plan takes {peak:,} bytes, "
+                    f"over the budget of {self.memory_budget:,}",
                     source_of(function),
                     "Raise the memory budget, or work on smaller arrays.",
                 )

@@ -16,7 +16,7 @@ class Axis(NamedTuple):
     extent: Dim
 
     @property
-    def index(self) -> Dim:
+    def symbol(self) -> Dim:
         return dims.symbol(self.name)
 
 
@@ -47,7 +47,7 @@ def dot(position: Sequence[Dim], strides: Sequence[Dim], start: Dim = 0) -> Dim:
 
 def flat_index(axes: Sequence[Axis]) -> Dim:
     """The number of a point among all that the axes span."""
-    return dot([axis.index for axis in axes], row_major(extents_of(axes)))
+    return dot([axis.symbol for axis in axes], row_major(extents_of(axes)))
 
 
 def _moves(atom: Atom) -> bool:
@@ -73,7 +73,7 @@ class Ranges:
         parts = self.parts(position)
         least = greatest = parts.pop((), 0)
         for monomial, coefficient in parts.items():
-            if len(monomial) > 1 or (span := self.atom_bounds(monomial[0])) is None:
+            if len(monomial) != 1 or (span := self.atom_bounds(monomial[0])) is None:
                 return None
             if coefficient not in self.extents.values() and not dims.at_most(0, coefficient):
                 if not dims.at_most(coefficient, 0):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import SSAValue
 
 from cubelet.core.target import Target
@@ -120,7 +121,8 @@ class Report:
             names[value] = f"{prefix}{len(names)}"
             return f"{names[value]} [label={_quote(*label, str(spec_of(value)))}{style}]"
 
-        labels = dict(zip(self.function.entry.args, self.function.names, strict=True))
+        arguments = self.function.entry.args
+        labels = dict[SSAValue, StringAttr](zip(arguments, self.function.names, strict=True))
         for number, group in enumerate(self.groups, 1):
             for given, own in zip(group.inputs, group.body.block.args, strict=True):
                 if given not in names:

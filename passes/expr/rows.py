@@ -19,9 +19,9 @@ def possible_rows(nest: Nest) -> Rows:
         return {dims.product(extents_of(nest.kept[:-1])): len(nest.kept) - 1}
     count = len(nest.kept)
     runs = runs_of(nest.kept, (*nest.terms, nest.target))
-    if len(runs) > 1 and isinstance(last := dims.product(extents_of(runs[-1])), int):
-        # As an inner axis, a short one leaves the choice of the vector axis open.
-        count -= len(runs[-1]) if last < SHORT_AXIS else 0
+    # As an inner axis, a short one leaves the choice of the vector axis open.
+    if len(runs) > 1 and dims.product(extents_of(runs[-1])) in range(SHORT_AXIS):
+        count -= len(runs[-1])
     if nest.kind == "map" and len(runs) > 1 and transposes(nest):
         count = len(nest.kept) - len(runs[-1])
     sizes = prefix_sizes(extents_of(nest.kept[:count]))
@@ -49,7 +49,8 @@ def rows_reading(nest: Nest, load: Term) -> set[Dim]:
         # Under a guard, an offset need not lie in the tensor for every row.
         if load.needs or any(names & dims.symbols_of(*guard.places) for guard in guards):
             break
-        if (row := dims.exact_div(spec_of(load.data).size, size)) is not None:
-            if not names & dims.symbols_of(load.places[0] - flat_index(outer) * row):
-                found.add(size)
+        if (row := dims.exact_div(spec_of(load.data).size, size)) is None:
+            continue
+        if not names & dims.symbols_of(load.places[0] - flat_index(outer) * row):
+            found.add(size)
     return found

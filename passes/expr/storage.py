@@ -117,7 +117,7 @@ class _Chooser:
             if node not in self.stored and (reason := self.is_worth_storing(node, reads)):
                 self.stored[node] = reason
             if node in self.stored:
-                reads = {node: float(max(self.estimate(steps_of(node)), 1))}
+                reads = dict[Hashable, float]({node: max(self.estimate(steps_of(node)), 1)})
             self.pass_on(node, reads)
         self.limit_sizes()
         return self.stored

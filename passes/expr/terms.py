@@ -38,7 +38,8 @@ class Term:
         needs: "tuple[Term, ...]",
         location: LocationAttr | None,
     ) -> None:
-        self.kind, self.dtype, self.data, self.location = kind, dtype, data, location
+        self.kind: Kind = kind
+        self.dtype, self.data, self.location = dtype, data, location
         self.operands, self.places = operands, places
         self.needs = needs
         """The checked indices that its places name."""

@@ -209,6 +209,9 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
         if (before, after) != (0, 0):
             message = f"can't extend empty axis {axis} using modes other than 'constant' or 'empty'"
             b.require(1, a.extents[axis], ValueError, message)
-            outside = positions(size_of(b, before + a.extents[axis] + after)) - size_of(b, before)
-            a = a.take(_PADDINGS[mode](outside, a.shape[axis]), axis)
+            length = a.shape[axis]
+            low = positions(size_of(b, before)) - size_of(b, before)
+            high = positions(size_of(b, after)) + length
+            first, last = (a.take(_PADDINGS[mode](side, length), axis) for side in (low, high))
+            a = concatenate([first, a, last], axis)
     return a.copy(order="K")
