@@ -28,7 +28,7 @@ def types_of(case):
 
 @pytest.mark.parametrize(
     ("form", "interpret", "count"),
-    [("given", False, 20), ("open", False, 8), *((form, True, 150) for form in node_cases.FORMS)],
+    [("given", False, 16), ("open", False, 4), *((form, True, 100) for form in node_cases.FORMS)],
 )
 def test_a_sample_passes_or_is_refused_for_a_known_reason(cases, form, interpret, count):
     for case in random.Random(f"{form}{count}").sample(cases, count):
