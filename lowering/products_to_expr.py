@@ -30,6 +30,9 @@ from cubelet.passes.expr.tiles import (
 _MANY_ROWS = 256
 """Cubes would pack the right operand of a product with more rows several times over."""
 _FEW_ROWS = 160
+"""With more, a cube makes enough of a right operand to pay for turning it."""
+_STREAMING_ROWS, _STREAMING_DEPTH = 32, 128
+"""So few rows wait for the right operand. Shallow blocks let a cube read longer runs of it."""
 _PART_DEPTH, _MAX_PARTS = 256, 32
 _MAX_PARTIAL_SUMS = 1 << 20
 """It holds for any extents, so that a plan for a small result does no harm to a large one."""
@@ -141,9 +144,9 @@ class ProductBuilder(NodeBuilder):
         tile = packed_tile(
             target, self.precision, self.estimate, dtype, factors, rows, is_weight(b)
         )
-        return tile or self.tile_in_registers(a, b)
+        return tile or self.tile_in_registers(a, b, rows)
 
-    def tile_in_registers(self, a: SSAValue, b: SSAValue) -> Tile:
+    def tile_in_registers(self, a: SSAValue, b: SSAValue, rows: dims.Dim) -> Tile:
         target, dtype, (depth, columns) = self.target, working_dtype(a), self.shape(b)[-2:]
 
         def is_filled(tile: Tile, panels: int = 1) -> bool:
@@ -155,7 +158,8 @@ class ProductBuilder(NodeBuilder):
         # The products of one kernel have one width, and so large an operand is always alone.
         is_alone = is_large(self.estimate(depth), self.estimate(columns), dtype)
         if is_alone and is_filled(tile := vector_tile(target, dtype, widest(target))):
-            return tile
+            is_streamed = self.estimate(rows) <= _STREAMING_ROWS and not is_weight(b)
+            return tile._replace(depth=_STREAMING_DEPTH) if is_streamed else tile
         tile = vector_tile(target, dtype, 1)
         is_narrow = self.estimate(columns) <= tile.columns and not _follows_product(a)
         return tile if is_narrow else vector_tile(target, dtype)
@@ -178,9 +182,12 @@ class ProductBuilder(NodeBuilder):
         """b, read from panels as wide as a tile if it pays to store those."""
         *batch, k, n = self.shape(b)
         if not is_weight(b):
-            b, sizes = self.cast(b, dtype), map(self.estimate, (dims.product(batch), rows, k, n))
-            takes_all_rows = tile.unit == "vector" and shares_columns(*sizes, dtype)
-            if takes_all_rows or self.estimate(rows) <= _MANY_ROWS:
+            b, sizes = self.cast(b, dtype), (dims.product(batch), rows, k, n)
+            batches, height, depth, columns = map(self.estimate, sizes)
+            is_tall = tile.unit == "vector" and shares_columns(
+                batches, height, depth, columns, dtype
+            )
+            if is_tall or height <= _MANY_ROWS:
                 return b
         width, rank = tile.columns, len(batch) + 2
         count = dims.ceil_div(n, width)

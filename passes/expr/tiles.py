@@ -11,6 +11,7 @@ from cubelet.dialects.expr import NodeOp
 SET_BYTES = 1024
 """Lines that lie multiples of this apart crowd into a few sets of a cache."""
 SHORT_SIDE = 128
+"""Up to so many columns or terms, one cube does well to take them all."""
 _CACHED_OPERAND = 1 << 18
 """The bytes of a right operand that stay in a core's cache beside the rows."""
 CHUNK = 64

@@ -1,7 +1,6 @@
 """The loops of a product in one cube.
 
-For each block of the depth, the rows of the left operand stay in the second-level cache. For each
-panel of columns, that block of the right operand stays in the first while tiles of rows pass by.
+A matrix unit sums one block of the depth at a time, for all the cube's rows and panels of columns.
 The sums of a block join the totals of the blocks before it, and the last go to the epilogue.
 """
 

@@ -15,8 +15,6 @@ from cubelet.passes.expr.tiles import Tile
 
 _CACHED_BYTES = 1 << 17
 """Of a larger operand, each panel is asked for while the one before it is in use."""
-
-
 _PART_ROWS = 8
 _PART = dims.symbol("#part")
 
@@ -69,9 +67,9 @@ class Panels:
             array, base = emit.buffers[product.right.data]
             place = {depths.name: depths.start, PANEL.text: panel}
             return Buffer(array, base + dims.substitute(self.start or 0, place))
-        slot = Buffer(self.scratch.array, self.scratch.base + slot * product.block * self.width)
-        self.fill(depths, panel, slot)
-        return slot
+        target = Buffer(self.scratch.array, self.scratch.base + slot * product.block * self.width)
+        self.fill(depths, panel, target)
+        return target
 
     def fill(self, depths: Span, panel: Dim, target: Buffer) -> None:
         emit, product, (array, base) = self.emit, self.product, target
@@ -107,21 +105,16 @@ class Panels:
         loads = (term for term in walk([self.product.right]) if term.kind == "load")
         return next((x for x in loads if {self.product.depth_axis, COLUMN} <= x.symbols), None)
 
-    def streamed_load(self) -> Term | None:
-        """What the operand reads along its depth, if that is too large to stay in the cache."""
-        product = self.product
-        size = product.frame.estimate(product.depth * product.columns) * product.dtype.size
-        return self.moving_load() if size > _CACHED_BYTES else None
-
     def following(self, count: int = 1) -> Following | None:
         """The blocks that come after those of `count` panels, if they are worth asking for.
 
         They are the next panels', else the next blocks of the first, else the next cube's.
         """
         product, emit = self.product, self.emit
-        if (load := self.streamed_load()) is None or (
-            start := start_in_panels(load, product.depth_axis, self.width)
-        ) is None:
+        size = product.frame.estimate(product.depth * product.columns) * product.dtype.size
+        if size <= _CACHED_BYTES or (load := self.moving_load()) is None:
+            return None
+        if (start := start_in_panels(load, product.depth_axis, self.width)) is None:
             return None
         _, first, end = product.panels
         panel, depth = PANEL + count, 0
