@@ -10,6 +10,7 @@ from cubelet.dialects.types import item_of
 from cubelet.lowering.llvm import masks
 from cubelet.lowering.llvm.function import Function
 from cubelet.lowering.llvm.rules import rule
+from cubelet.lowering.llvm.spread_bytes import widen_spread_bytes
 from cubelet.lowering.llvm.types import constant_from_bytes, llvm_type
 from cubelet.lowering.llvm.writer import Value
 from cubelet.lowering.scalar.primitives import emit_primitive
@@ -32,6 +33,9 @@ def emit_compute(fn: Function, op: simd.ComputeOp) -> None:
     dtype, width = item_of(result)
     if dtype is BOOL and masks.is_mask(operands[-1]) and op.function.name in _MASK_LOGIC:
         fn.define(result, _combine_masks(fn, op.function.name, *map(fn.held, operands)))
+        return
+    if op.function.name == "cast" and (widened := widen_spread_bytes(fn, op)):
+        fn.define(result, widened)
         return
     texts, name = [fn.value(operand).text for operand in operands], fn.fresh()
     fn.do(emit_primitive(op, texts, name, fn.target).replace("\n", "\n  "))

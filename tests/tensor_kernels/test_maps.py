@@ -53,3 +53,14 @@ def test_a_prefetch_reads_no_index_past_the_last(normal):
     table, tokens = normal(5000, 64), np.arange(-150, 150).reshape(60, 5)
     agree(lambda table, tokens: table[tokens].max(1), table, tokens)
     agree(lambda table, tokens: table[tokens], table, tokens)
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.uint32, np.float32])
+@pytest.mark.parametrize("colours", [2, 3, 4])
+def test_colours_widen(dtype, colours):
+    def function(pixels):
+        wide = pixels.astype(dtype)
+        return sum(wide[:, colour] * (colour + 2) for colour in range(colours)), wide[::-1, 1] + 1
+
+    pixels = np.random.default_rng(0).integers(256, size=(333, colours), dtype=np.uint8)
+    np.testing.assert_array_equal(cb.jit(function)(pixels), function(pixels))
