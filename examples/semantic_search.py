@@ -1,6 +1,6 @@
 """Search a text file by meaning, with the ONNX export of the sentence model all-MiniLM-L6-v2.
 
-    pip install 'cubelet[onnx]' huggingface_hub tokenizers
+    pip install onnx huggingface_hub tokenizers
     python examples/semantic_search.py notes.txt "how do I get my money back"
 
 Each batch has its own size and length, and one compile serves them all.

@@ -3,8 +3,10 @@
 import copy
 import json
 import pickle
+import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -213,16 +215,17 @@ def workers():
     """Two consumers with long work, one of which fails if its pick is out of bounds."""
     g = cb.Graph()
     pick, count = g.dynamic("pick", "i64"), g.persistent("count", "i64", 1)
+    rounds = g.dynamic("rounds", "i64", init=3000)
     a, b = (g.volatile(name, "u32", 4096, init=1) for name in "ab")
     with g.block("entry"):
-        g.yield_(a, b, pick)
-        g.await_(a, b, pick)
+        g.yield_(a, b, pick, rounds)
+        g.await_(a, b, pick, rounds)
     with g.block("left"):
         g.cache_write(g.op("add", g.cache_read(count), 1), count)
-        with g.loop("i", 0, 3000):
+        with g.loop("i", 0, rounds):
             g.op("mul", a, 3, out=a)
     with g.block("right"):
-        with g.loop("i", 0, 3000):
+        with g.loop("i", 0, rounds):
             g.op("mul", b, 5, out=b)
         g.op("add", b, g.op("index_select", b, pick, axis=0), out=b)
     return g.compile()
@@ -250,6 +253,17 @@ def test_consumers_run_at_the_same_time(workers, two_threads):
         overlap = min(each["ts"] + each["dur"] for each in loops) - max(
             each["ts"] for each in loops
         )
+
+
+def test_ctrl_c_stops_consumers(workers, two_threads):
+    program, previous = workers.session(), signal.signal(signal.SIGINT, signal.default_int_handler)
+    for done in range(1, 4):
+        program.step(pick=0)
+        threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            program.step(pick=0, rounds=1 << 60)
+        assert program.state()["count"] == [done]
+    signal.signal(signal.SIGINT, previous)
 
 
 def test_a_fault_in_one_consumer_undoes_the_other(workers, two_threads):

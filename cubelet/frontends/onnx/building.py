@@ -63,7 +63,7 @@ class Builder:
             from cubelet.frontends.onnx.reading import Model
         except ModuleNotFoundError as error:
             message = f"reading a model needs the package {error.name}"
-            raise Error(message, remedy="Install it with: pip install 'cubelet[onnx]'") from None
+            raise Error(message, remedy="Install it with: pip install onnx") from None
         return Model(self.source)
 
     def forget_model(self) -> None:

@@ -18,7 +18,6 @@ from cubelet.runtime.native.threads import HOLD_GIL_FOR, Fault, ThreadState, rel
 _WORTH_SHARING = 20 * MICROSECOND
 _RETRY_EVERY = 32
 """So often the slower way is timed again, since sizes change."""
-_NEVER = 1 << 62
 
 
 class ForkRecord(Record):
@@ -95,13 +94,12 @@ def _keep_results(task: Task, status: int, block: Block, kept: Block) -> Block:
 def _run_together(
     caller: ThreadState, tasks: Task, states: ThreadState, count: int, member_count: int
 ) -> int:
-    """Each task is a cube of one job. It gets a state that never deals with Python."""
+    """Each task is a cube of one job. It gets a state that leaves the GIL to the caller."""
     for index in range(count):
         state = states[index]
         state.caller = caller
         state.max_threads = 1
         state.saved_python = True
-        state.next_visit = _NEVER
         tasks[index].state = state
     job = Job.at(on_stack(size_of(Job) // WORD).address)
     job.code = address_of(_run_tasks)
@@ -122,9 +120,10 @@ def _run_together(
     return status
 
 
-def _run_tasks(tasks: Task, _thread: int, _scratch: int, first: int, end: int) -> int:
+def _run_tasks(tasks: Task, thread: ThreadState, _scratch: int, first: int, end: int) -> int:
     for offset in range(end - first):
         task = tasks[first + offset]
         state = task.state
+        state.runner = thread
         state.status = call3(task.code, task.slots, state.address, task.results.address)
     return Status.OK

@@ -57,6 +57,8 @@ class ThreadState(Fault):
     scratch: Block
     first_cube: int
     """The start of the run of cubes that the thread is in."""
+    runner: ThreadState
+    """For a task of a fork, which launches as a caller does: the thread that runs it."""
 
     # The rest is for callers.
     next_idle: ThreadState
@@ -155,13 +157,16 @@ def take_gil(caller: ThreadState) -> None:
         caller.saved_python = 0
 
 
-def attend(caller: ThreadState) -> int:
-    """Read the clock, and do what is due. Gives STOPPED if Python has raised."""
-    caller.time = now()
-    if caller.time >= caller.next_visit or caller.backlog_bytes.load() >= MAX_BACKLOG_BYTES:
-        if caller.saved_python:
-            visit_python(caller)
-        release_gil(caller)
+def attend(thread: ThreadState) -> int:
+    """Read the clock, and on the caller's thread do what is due. STOPPED if Python has raised."""
+    thread.time = now()
+    caller = thread.caller
+    if thread == caller or thread.runner == caller:
+        caller.time = thread.time
+        if caller.time >= caller.next_visit or caller.backlog_bytes.load() >= MAX_BACKLOG_BYTES:
+            if caller.saved_python:
+                visit_python(caller)
+            release_gil(caller)
     return Status.STOPPED if caller.is_stopped else Status.OK
 
 
@@ -193,7 +198,7 @@ def call_with_bytes(function: int, address: int, size: int) -> int:
 
 def cubelet_poll(thread: ThreadState) -> int:
     caller = thread.caller
-    if thread == caller and attend(caller):
+    if (thread == caller or thread.runner) and attend(thread):
         return Status.STOPPED
     is_moot = caller.is_helped and caller.failed_cube.load() < thread.first_cube
     return Status.STOPPED if is_moot else Status.OK
