@@ -25,9 +25,12 @@ _VISION = """g (float[n, 2, 6, 6] x) => (float[n, 3] y, int64[n, 1] best) {
     y = Gemm <transB = 1, alpha = 0.5> (c, w)
     best = ArgMax <axis = 1> (y)
 }"""
+# The loop has two limits, so that one mutation cannot make it endless.
 _CONTROL = """g (float[n, 4] x, bool c) => (float[n, 4] y) {
     count = Constant <value = int64 {3}> ()
-    y = Loop (count, c, x) <body = step (int64 i, bool go, float[n, 4] v) => (go, w) {
+    y = Loop (count, c, x) <body = step (int64 i, bool go, float[n, 4] v) => (again, w) {
+        limit = Constant <value = int64 {5}> ()
+        again = Less(i, limit)
         w = If (go) <
             then_branch = yes () => (p) { p = Relu(v) },
             else_branch = no () => (q) { q = Neg(v) }
