@@ -156,6 +156,7 @@ np.lib.stride_tricks.as_strided(x[::-1], (len(x) - 1, 2), x[::-1].strides[:1] * 
 x.__array_namespace__().exp(x), math.radians(u[0]), math.asinh(u[0]), math.copysign(a, u[1])
 np.roll(x[b], -2), np.roll(x[x > 99], k), np.pad(x[b], 1, "edge"), x[u[:0] > 0]
 np.convolve(x[b], v), np.convolve(u[u > -9], v, "same"), np.correlate(v, x[b])
+np.convolve(d, h[0, :3]), np.convolve(h[1], h[1], "same"), np.correlate(h[2], d, "full")
 x[1], x[-1, k], x[:, None, 1:], t[..., ::-2], x[k:], x[:-k], x[99:], x[::-1, 3:0:-1], x[j[0]]
 x[j], x[:, [0, -1]], t[:, j, j % 2], t[0, :, j % 2], t[[0, 1], :, [1, 0]], x[j[:, None], [0, 1]]
 x[b], t[:, b], x[u > 0], x[u > 0, 1:], x[b] + y[b], x[b].mean(), x[j[0] : j[1]], v[-j[0] :: -1]

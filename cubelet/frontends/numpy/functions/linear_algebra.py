@@ -19,11 +19,12 @@ from cubelet.frontends.numpy.conversions import (
 from cubelet.frontends.numpy.dispatch import implements
 from cubelet.frontends.numpy.functions import shapes
 from cubelet.frontends.numpy.functions.creation import eye
-from cubelet.frontends.numpy.functions.joining import stack
+from cubelet.frontends.numpy.functions.elementwise import where
+from cubelet.frontends.numpy.functions.joining import pad, stack
 from cubelet.frontends.numpy.functions.statistics import inexact
 from cubelet.frontends.numpy.locations import unsupported
 from cubelet.frontends.numpy.ufuncs import multiply_matrices
-from cubelet.frontends.numpy.values import Array, new_array
+from cubelet.frontends.numpy.values import Array, new_array, size_of
 
 
 @implements("tensordot")
@@ -146,9 +147,25 @@ def _slide(signal: Array, taps: Array, mode: str) -> Array:
         raise ValueError("mode must be one of 'valid', 'same', or 'full'")
     b.require(1, size, ValueError, "the arrays cannot be empty")
     working, (low, high) = I64 if dtype is BOOL else dtype, paddings[mode]
-    x, w = (views.expand_dims(b, tensor_of(each, working), [0, 1]) for each in (signal, taps))
-    sums = convolutions.convolve(b, x, w, low=(low,), high=(high,))
-    return new_array(b, b.cast(b.reshape(sums, b.shape(sums)[2:]), dtype))
+    shape = b.simplify((signal.extents[0] + low + high - size + 1,))
+
+    def over_zeros() -> Array:
+        x, w = (views.expand_dims(b, tensor_of(each, working), [0, 1]) for each in (signal, taps))
+        sums = convolutions.convolve(b, x, w, low=(low,), high=(high,))
+        return new_array(b, b.cast(b.reshape(sums, shape), dtype))
+
+    def within_signal() -> Array:
+        """The padding times an infinite tap would be NaN."""
+        margins = size_of(b, low), size_of(b, high)
+        values, is_inside = (
+            shapes.sliding_window_view(pad(each, margins), taps.shape)
+            for each in (signal, np.ones_like(signal, bool))
+        )
+        return np.sum(where(is_inside, values * taps, 0), -1)
+
+    if mode == "valid" or not taps.place.dtype.is_float:
+        return over_zeros()
+    return cond(np.isfinite(taps).all(), over_zeros, within_signal)
 
 
 def _vectors(a: Any, v: Any) -> tuple[Array, Array]:
