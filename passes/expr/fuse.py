@@ -69,6 +69,7 @@ class _Writer:
             for load in nest.loads
             if load.data not in elsewhere and load.data in self.inputs
             if bytes_of(load.data) == node.memory
+            and load.dtype is node.spec.dtype
             and is_array(load.data)
             and not isinstance(load.data.owner, ssa.LoadConstantOp)
         ]

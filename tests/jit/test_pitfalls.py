@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from tensor_generator.agreement import assert_agrees
+from tensor_generator.agreement import Symbolic, assert_agrees
 
 from cubelet.core.target import find_target
 
@@ -165,3 +165,12 @@ def test_the_disk_cache_sees_the_order_of_fields(tmp_path):
         for fields in ("a b", "a b", "b a")
     ]
     assert printed == ["1 True\n", "1 False\n", "2 True\n"]
+
+
+def test_a_result_never_takes_over_an_array_of_another_dtype():
+    def f(x):
+        order = np.argsort(x, 1).astype(np.float64)
+        gaps = order != x
+        return order, gaps / gaps.sum(1, keepdims=True)
+
+    assert_agrees(Symbolic(f), np.array([[3.0, 1, 2], [0, 5, 4]]))
