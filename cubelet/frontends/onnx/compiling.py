@@ -1,6 +1,8 @@
 """What a session asks of the compiler. A cache hit never imports it, nor so xDSL or onnx."""
 
+import gc
 import itertools
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -29,13 +31,18 @@ class Translation:
     def compile(self, settings: Settings, show: Callable[[str], None]) -> Artefact:
         names = [step.name for step in pipeline.passes_to(self.module, "llvm", pipeline.Options())]
         names, numbers = [*names, "machine code"], itertools.count()
+        kept = sys.getallocatedblocks()
 
-        def show_next(*_: object) -> None:
+        def between_passes(*_: object) -> None:
+            nonlocal kept
+            if 3 * sys.getallocatedblocks() > 4 * kept:  # Old IR may outweigh a model's weights.
+                gc.collect()
+                kept = sys.getallocatedblocks()
             number = next(numbers)
             show(f"step {number + 1} of {len(names)}, {names[number]}")
 
-        show_next()
-        return compiler.compile_module(self.module, settings, after_each=show_next)
+        between_passes()
+        return compiler.compile_module(self.module, settings, after_each=between_passes)
 
     def prepare(self, texts: Sequence[str]) -> Iterator[Array]:
         """The weights as the code takes them, one by one."""
