@@ -255,3 +255,12 @@ def test_side_effects_on_python_objects_are_refused(trace):
         with pytest.raises(cb.CompileError, match=r"cannot (change|set)"):
             trace(function)(argument)
     assert (COUNT, calls, log) == (0, 0, [])
+
+
+def test_draws_of_other_libraries_are_refused():
+    stats = pytest.importorskip("scipy.stats")
+    with pytest.raises(cb.CompileError, match="may give another value at each call"):
+        cb.jit(lambda x: x + stats.norm.rvs(size=3))(np.zeros(3))
+    torch = pytest.importorskip("torch")
+    with pytest.raises(cb.CompileError, match="may give another value at each call"):
+        cb.jit(lambda x: x + torch.randn(3).numpy())(np.zeros(3))

@@ -10,6 +10,7 @@ import datetime
 import enum
 import os
 import random
+import re
 import sys
 from argparse import Namespace
 from collections import deque
@@ -53,6 +54,7 @@ _CONTAINERS = (tuple, list, deque, set, frozenset, dict, MappingProxyType)
 _SCALAR_TYPES = frozenset(each.numpy_name for each in dtypes.DTYPES.values())
 _CONTROL = {control.cond: branching.cond, control.while_loop: branching.while_loop}
 _UNSTEADY_MODULES = ("numpy.random", "random", "_random", "secrets", "uuid", "time", "timeit")
+_DRAWS = re.compile(r"rand.*|normal|bernoulli|multinomial|poisson|dropout.*")
 _UNSTEADY = (
     *(datetime.datetime, datetime.date, os.urandom, os.getenv, os.environ, os.times, open, input),
     *(np.load, np.loadtxt, np.genfromtxt, np.fromfile, np.memmap, np.save, np.savez, np.savetxt),
@@ -68,7 +70,15 @@ def _is_unsteady(value: Any) -> bool:
     is_listed = is_library(home) and f"{home}.".startswith(
         tuple(f"{m}." for m in _UNSTEADY_MODULES)
     )
-    return is_listed or isinstance(value, Iterator) or any(value is each for each in _UNSTEADY)
+    draws = hasattr(type(value), "rvs") or (  # SciPy's distributions have that method.
+        str(home).partition(".")[0] == "torch" and _DRAWS.fullmatch(getattr(value, "__name__", ""))
+    )
+    return (
+        is_listed
+        or bool(draws)
+        or isinstance(value, Iterator)
+        or any(value is each for each in _UNSTEADY)
+    )
 
 
 class _Globals(TracedGlobals):
