@@ -10,7 +10,7 @@ from cubelet.core.target import Target
 from cubelet.dialects import ssa
 from cubelet.dialects.expr import NodeBuilder, NodeOp, node_of
 from cubelet.dialects.ssa import Index, spec_of, views
-from cubelet.dialects.ssa.types import along
+from cubelet.dialects.ssa.types import along, identity
 from cubelet.lowering.matvec_to_expr import multiply_vector
 from cubelet.passes.expr.estimate import VIEWS, Estimator
 from cubelet.passes.expr.grouping import MIN_CUBES, shares_columns
@@ -34,6 +34,7 @@ _FEW_ROWS = 160
 _STREAMING_ROWS, _STREAMING_DEPTH = 32, 128
 """So few rows wait for the right operand. Shallow blocks let a cube read longer runs of it."""
 _PART_DEPTH, _MAX_PARTS = 256, 32
+_SYMMETRIC_WORK, _MAX_STRIPS, _STRIP_ROWS, _STRIP_STEP = 1 << 24, 4, 32, 16
 _MAX_PARTIAL_SUMS = 1 << 20
 """It holds for any extents, so that a plan for a small result does no harm to a large one."""
 
@@ -68,12 +69,29 @@ def _follows_product(x: SSAValue) -> bool:
     return False
 
 
+def _as_view(x: SSAValue) -> tuple[SSAValue, tuple[Index, ...]]:
+    if (node := node_of(x)) and node.operation == "view":
+        return node.inputs[0], tuple(node.parameters["at"])
+    return x, identity(spec_of(x).rank)
+
+
+def _is_transpose(a: SSAValue, b: SSAValue) -> bool:
+    (first, at), (second, other) = _as_view(a), _as_view(b)
+    turned = tuple(Index(start, steps[::-1]) for start, steps in other)
+    return first is second and at == turned and spec_of(a).shape == spec_of(b).shape[::-1]
+
+
 class ProductBuilder(NodeBuilder):
     target: Target
     precision: str
     estimate: Estimator
 
     def product(self, a: SSAValue, b: SSAValue) -> SSAValue:
+        if spec_of(b).rank == 2 and _is_transpose(a, b) and (count := self.count_strips(b)) > 1:
+            return self.symmetric_product(a, b, count)
+        return self.plain_product(a, b)
+
+    def plain_product(self, a: SSAValue, b: SSAValue) -> SSAValue:
         (*batch, m, k), n = self.shape(a), self.shape(b)[-1]
         shape, dtype = (*batch, m, n), working_dtype(a)
         # Batch axes along which the right operand stays the same are only more rows.
@@ -100,6 +118,35 @@ class ProductBuilder(NodeBuilder):
         result = self.apply("matmul", a, b)
         record_tile(cast(NodeOp, result.owner), tile)
         return self.reshape(result, shape)
+
+    def count_strips(self, b: SSAValue) -> int:
+        """More strips save more work, but each has its own kernel and packs its operands again."""
+        depth, side = self.estimate(self.shape(b)[0]), self.shape(b)[1]
+        if (
+            not isinstance(side, int)
+            or side * side * depth < _SYMMETRIC_WORK
+            or depth < _PART_DEPTH
+        ):
+            return 1
+        return min(side // _STRIP_ROWS, _MAX_STRIPS)
+
+    def symmetric_product(self, a: SSAValue, b: SSAValue, count: int) -> SSAValue:
+        """x.T @ x in strips of rows, each from the diagonal on. The rest is their mirror image."""
+        side = self.shape(b)[1]
+        height = dims.floor_div(side, count * _STRIP_STEP) * _STRIP_STEP
+        starts, strips, rows = [number * height for number in range(count)], [], []
+        for start, end in zip(starts, [*starts[1:], side], strict=True):
+            mirrored = [
+                views.permute(self, self.columns(strip, start - first, end - first), (1, 0))
+                for strip, first in zip(strips, starts, strict=False)
+            ]
+            left = views.take_runs(self, a, {0: (start, end - start, 1)})
+            strips.append(self.plain_product(left, self.columns(b, start, side)))
+            rows.append(views.concat(self, [*mirrored, strips[-1]], 1))
+        return views.concat(self, rows, 0)
+
+    def columns(self, x: SSAValue, start: dims.Dim, end: dims.Dim) -> SSAValue:
+        return views.take_runs(self, x, {1: (start, end - start, 1)})
 
     def is_better_turned(self, a: SSAValue, b: SSAValue) -> bool:
         """Whether b lies by columns, and is so large that turning a and the result costs less."""

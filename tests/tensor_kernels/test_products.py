@@ -191,3 +191,19 @@ def test_a_tile_stays_in_registers(program, normal, cpu, columns, sums):
     loops = [re.split(r"\n\s+(?:j|b\.)", x)[0] for x in blocks if re.search("fmadd|fmla", x)]
     assert sums in [len(re.findall("fmadd|fmla", loop)) for loop in loops]
     assert not any(re.search(r"%rsp|\bsp\b", loop) for loop in loops)
+
+
+@pytest.mark.parametrize("product", [lambda x: x.T @ x, lambda x: x[1:].T @ x[:-1]])
+def test_a_product_with_its_own_transpose_at_any_size(product):
+    f, rng = cb.jit(product), np.random.default_rng(0)
+    for shape in [(2000, 101), (2100, 101), (300, 101), (3, 101)]:
+        x = rng.integers(-9, 9, shape).astype(np.float64)
+        np.testing.assert_array_equal(f(x), product(x))
+
+
+def test_a_symmetric_product_is_computed_in_strips():
+    x = np.random.default_rng(0).integers(-3, 3, (100, 1800)).astype(np.float16)
+    f = cb.jit(lambda x: np.maximum(x @ x.T, 0))
+    wide = x.astype(np.float64)
+    np.testing.assert_array_equal(f(x), np.maximum(wide @ wide.T, 0).astype(np.float16))
+    assert f.ir(x, stage="expr").count("matmul") == 3
