@@ -68,6 +68,11 @@ class EntryOp(irdl.IRDLOperation):
         return self.subcube_dim_attr.value.data
 
     @property
+    def subcube_count(self) -> int:
+        """The last subcube may be short."""
+        return -(-self.cube_size // self.subcube_dim)
+
+    @property
     def parameter_names(self) -> list[str]:
         return [name.data for name in self.names]
 

@@ -11,10 +11,10 @@ _LEAST_MAPPED = 1 << 20
 _PIECE = 1 << 21
 
 
-def map_file(path: str | os.PathLike[str]) -> Bytes:
+def map_file(path: str | os.PathLike[str], least_mapped: int = _LEAST_MAPPED) -> Bytes:
     """The contents, which stay readable if the file is moved or deleted."""
     with open(path, "rb") as file:
-        if os.fstat(file.fileno()).st_size < _LEAST_MAPPED:
+        if os.fstat(file.fileno()).st_size < least_mapped:
             return file.read()
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 

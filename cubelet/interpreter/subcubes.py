@@ -14,10 +14,7 @@ rules = Rules()
 
 
 def _identity(function: str, dtype: DType) -> Array:
-    if function == "and":
-        return np.asarray(dtype.wrap(-1), dtype.numpy)
-    (least, greatest), zero = dtype.extremes, -0.0 if dtype.is_float else 0
-    return np.asarray({"mul": 1, "min": greatest, "max": least}.get(function, zero), dtype.numpy)
+    return np.asarray(dtype.neutral(function), dtype.numpy)
 
 
 def _lane(lanes: Lanes) -> Array:

@@ -9,13 +9,14 @@ import os
 import pickle
 import sys
 import threading
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
+from cubelet.core.files import replacing
 from cubelet.core.target import Target
 
 Value = TypeVar("Value")
@@ -118,17 +119,6 @@ def store(key: str, value: object) -> None:
     if _bytes_until_pruning < 0:
         _bytes_until_pruning = MAX_BYTES // 16
         prune(path, MAX_BYTES - _bytes_until_pruning)
-
-
-@contextmanager
-def replacing(path: Path) -> Generator[Path]:
-    """A path to write to, whose file takes the place of `path` if the block ends well."""
-    partial = path.with_name(f"{path.name}.{os.urandom(8).hex()}")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def fetch(key: str, build: Callable[[], Value]) -> Value:

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from cubelet.core.abi import ALIGNMENT
+from cubelet.core.files import replacing
 from cubelet.core.mapping import map_file, pieces
 from cubelet.runtime import cache
 from cubelet.runtime.arrays import Array
@@ -58,7 +59,7 @@ def store(key: str, arrays: Iterable[Array], size: int, release: Callable[[], No
         if (room := min(MAX_BYTES, (shutil.disk_usage(folder).free + taken) // 4) - size) < 0:
             return
         cache.prune(folder, room)
-        with cache.replacing(folder / key) as partial, partial.open("wb") as file:
+        with replacing(folder / key) as partial, partial.open("wb") as file:
             for array in arrays:
                 places.append((array.dtype, array.size, file.tell()))
                 for part in (*pieces(array.view(np.uint8).data), bytes(-array.nbytes % ALIGNMENT)):

@@ -41,13 +41,8 @@ def evaluate(name: str, operands: Sequence[Array], parameters: Parameters, dtype
 
 
 def identity_of(kind: str, dtype: DType) -> Any:
-    """The value that a reduction of no elements gives."""
-    least, greatest = (-np.inf, np.inf) if dtype.is_float else dtype.limits
-    if dtype is dtypes.F8E4M3:  # It has no infinities.
-        least, greatest = -448, 448
-    ones = greatest if dtype.kind != "int" else -1
-    special = {"mul": 1, "min": greatest, "max": least, "fmin": np.nan, "fmax": np.nan, "and": ones}
-    return special.get(kind, 0)
+    """The value that a reduction of no elements gives. As in NumPy, an empty sum is not -0.0."""
+    return 0 if kind == "add" else dtype.neutral(kind)
 
 
 def _reference(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cubelet.core import dims
+from cubelet.core.abi import MAX_SUBCUBE_DIM
 from cubelet.core.dims import Dim
 from cubelet.core.dtypes import I32
 from cubelet.core.scalar_ops import SCALAR_OPS
 from cubelet.core.target import Target
-from cubelet.dialects.entry import MAX_SUBCUBE_DIM
 from cubelet.lowering.expr_to_kernel.stages import ROW, Stage, Stages
 from cubelet.passes.expr.estimate import Estimator
 from cubelet.passes.expr.positions import Axis, extents_of

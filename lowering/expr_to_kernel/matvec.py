@@ -12,12 +12,11 @@ from typing import NamedTuple
 from xdsl.ir import SSAValue
 
 from cubelet.core import dims
-from cubelet.core.abi import ALIGNMENT
+from cubelet.core.abi import ALIGNMENT, MAX_SUBCUBE_DIM
 from cubelet.core.dims import Dim
 from cubelet.core.target import Target
 from cubelet.dialects import variable
 from cubelet.dialects.attributes import keyword
-from cubelet.dialects.entry import MAX_SUBCUBE_DIM
 from cubelet.dialects.ssa import spec_of
 from cubelet.dialects.types import ir_type
 from cubelet.lowering.expr_to_kernel.emitter import Span

@@ -1,6 +1,5 @@
 """Stages whose steps along an axis must come one after another: scans and scatters."""
 
-from cubelet.dialects.ssa.references import identity_of
 from cubelet.dialects.types import ir_type
 from cubelet.lowering.expr_to_kernel.frame import Frame, spans_of
 from cubelet.lowering.expr_to_kernel.stages import Stage
@@ -8,7 +7,7 @@ from cubelet.lowering.expr_to_kernel.stages import Stage
 
 def emit_scan(frame: Frame, stage: Stage) -> None:
     emit, (value,), kind = frame.emit, stage.values, stage.node.parameters["kind"]
-    start = -0.0 if kind == "add" and value.dtype.is_float else identity_of(kind, value.dtype)
+    start = value.dtype.neutral(kind)
     with emit.nest(frame.kept_spans(stage), stage.vector, stage.roots):
         emit.set(total := emit.cell(ir_type(value.dtype)), emit.constant(start, value.dtype))
         with emit.nest(spans_of(stage.folded), None, stage.roots):

@@ -12,7 +12,6 @@ from llvmlite import binding
 from cubelet.core.errors import CompileError
 from cubelet.core.target import Target, host_target
 
-LLVM_VERSION = ".".join(map(str, binding.llvm_version_info))
 _UNROLL_HINT = "llvm.loop.unroll.count"
 
 LOCK = binding.ffi.lib._lock._lock

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from typing import Literal
 
 from xdsl.ir import Operation, SSAValue
 
@@ -21,8 +20,6 @@ from cubelet.passes.expr.estimate import (
     writes_in_place,
 )
 from cubelet.passes.expr.rows import SHORT_AXIS
-
-Strategy = Literal["balanced", "least_memory", "least_compute"]
 
 STORE_COSTS: dict[str, int] = {"balanced": 5, "least_memory": 200, "least_compute": 0}
 """The operations that each strategy would repeat to save storing one element."""

@@ -85,7 +85,7 @@ class _Coroutine:
         """Where the unit's subcube notes that some of its units have stopped in a spin loop."""
         if self.meetings:
             top, width = self.top, function.subcube_dim
-            spec = ArraySpec(BOOL, (-(-function.cube_size // width),), "shared")
+            spec = ArraySpec(BOOL, (function.subcube_count,), "shared")
             unit = build_position(top, function.cube_dim, "unit_pos", None)
             subcube = top.compute("floor_div", unit, top.constant(width))
             self.scattered = top.value(variable.SharedMemoryOp, (), array_type(spec)), subcube

@@ -56,6 +56,7 @@ class Expander:
     def __init__(self, entry: kernel.FuncOp, converged: bool) -> None:
         self.converged = converged
         self.size, self.subcube_dim = entry.cube_size, entry.subcube_dim
+        self.subcube_count = entry.subcube_count
         self.fragments: dict[SSAValue, _Fragment] = {}
         self.build = Builder(entry.body.block)
 
@@ -92,8 +93,7 @@ class Expander:
             storage = ArraySpec(spec.dtype, (rows * pieces,), "local", item_width=width)
             array = build.value(variable.LocalArrayOp, (), array_type(storage))
         else:
-            subcubes = -(-self.size // self.subcube_dim)
-            storage = ArraySpec(spec.dtype, (subcubes * rows * pieces,), "shared")
+            storage = ArraySpec(spec.dtype, (self.subcube_count * rows * pieces,), "shared")
             array = build.value(variable.SharedMemoryOp, (), array_type(storage))
         return _Fragment(rows, pieces, lanes, width, [], array)
 

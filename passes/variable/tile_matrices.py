@@ -77,7 +77,7 @@ class _Tiler(Expander):
                 self.execute(*op.operands)
 
     def shared(self, dtype: DType, size: int) -> _Shared:
-        spec = ArraySpec(dtype, (size * -(-self.size // self.subcube_dim),), "shared")
+        spec = ArraySpec(dtype, (size * self.subcube_count,), "shared")
         return _Shared(self.build.value(variable.SharedMemoryOp, (), array_type(spec)), size)
 
     def allocate(self, fragment: SSAValue) -> None:

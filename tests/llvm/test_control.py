@@ -263,6 +263,12 @@ def test_llvm_errors_are_ours():
         machine.link(b"not an object file", ["f"])
 
 
+def test_an_unresolved_symbol_is_an_error():
+    text = "declare void @nowhere()\ndefine void @f() {\n call void @nowhere()\n ret void\n}"
+    with pytest.raises(CompileError, match="cannot be loaded"):
+        machine.link(machine.compile_object(text, host_target()), ["f"])
+
+
 def test_nested_helpers_do_not_grow_exponentially():
     text = """func.func private @f0(%x: i64) -> i64 {
       %square = simd.compute mul %x, %x : i64

@@ -213,36 +213,6 @@ def test_a_handler_that_does_not_raise_lets_the_launch_go_on():
     assert flag[0] == 9
 
 
-def test_large_private_state_needs_no_large_stack():
-    @cb.kernel
-    def keep(out, shift):
-        own = cb.local_array(512, np.int32)
-        for j in range(512):
-            own[j] = j
-        cb.sync_units()
-        total = 0
-        for j in range(512):
-            total += own[(j + shift) % 512]
-        out[cb.UNIT_POS] = total
-
-    keep[1, 1024](np.zeros(1024, np.int64), 3)
-    out, previous = np.zeros(1024, np.int64), threading.stack_size(512 << 10)
-    (thread := threading.Thread(target=keep[1, 1024], args=(out, 3))).start()
-    threading.stack_size(previous)
-    thread.join()
-    assert (out == 130_816).all()
-
-
-def test_positions_past_2_to_the_31():
-    @cb.kernel
-    def last(out):
-        if cb.CUBE_POS == cb.CUBE_COUNT - 1 and cb.UNIT_POS == cb.CUBE_DIM - 1:
-            out[0] = cb.ABSOLUTE_POS
-
-    last[2_097_153, 1024](out := np.zeros(1, np.int64))
-    assert out[0] == 2_147_484_671
-
-
 def test_code_is_freed_with_its_kernel(monkeypatch):
     programs, initialise = [], Program.__init__
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-import mmap
 import os
 import struct
 import zipfile
@@ -15,8 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cubelet.core import dtypes
+from cubelet.core import dtypes, mapping
 from cubelet.core.errors import Error
+from cubelet.core.files import replacing
 from cubelet.dialects.graph import Element
 
 Bytes = NDArray[np.uint8]
@@ -66,9 +66,7 @@ def require(condition: object, problem: str) -> None:
 
 def map_file(path: str | os.PathLike[str]) -> Bytes:
     try:
-        with open(path, "rb") as file:
-            is_empty = not os.fstat(file.fileno()).st_size
-            data = b"" if is_empty else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        data = mapping.map_file(path, least_mapped=1)
     except OSError as error:
         raise Error(f"cannot read {os.fspath(path)}: {error.strerror}") from None
     return np.frombuffer(data, np.uint8)
@@ -137,20 +135,16 @@ def write_safetensors(
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
     target = Path(os.path.realpath(path))
-    partial = target.with_name(f".{os.urandom(8).hex()}.partial")
     try:
-        with open(partial, "xb") as file:
+        with replacing(target) as partial, open(partial, "xb") as file:
             if target.exists():
                 os.fchmod(file.fileno(), target.stat().st_mode)
             file.write(struct.pack("<Q", len(text)) + text)
             file.writelines(bytes_of(array).data for _, array in ordered)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(target)
     except OSError as error:
         raise Error(f"cannot write {os.fspath(path)}: {error.strerror}") from None
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def bytes_of(array: NDArray[Any]) -> Bytes:

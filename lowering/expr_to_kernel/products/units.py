@@ -26,7 +26,8 @@ def block_depth(depth: Dim, tile: Tile) -> int:
     if depth <= tile.depth:
         return max(depth, 1)
     step = tile.forms.left.step if tile.forms else CHUNK
-    return min(step * -(-depth // (step * -(-depth // tile.depth))), tile.depth)
+    blocks = -(-depth // tile.depth)
+    return min(step * -(-depth // (step * blocks)), tile.depth)
 
 
 class Product:

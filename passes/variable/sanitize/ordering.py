@@ -29,7 +29,7 @@ class Ordering:
         self.has_subcubes = any(isinstance(op, variable.SubcubeOp) for op in ops)
         self.has_shadows = has_shadows
         self.subcube = top("floor_div", top.unit, self.width)
-        self.clocks = top.scratch(-(-self.size // self.width))
+        self.clocks = top.scratch(top.entry.subcube_count)
         """The latest time in each subcube."""
         self.met_at, self.acquired_at = top.cell(INDEX_TYPE), top.cell(INDEX_TYPE)
         """The time of the unit's last subcube op, and the interval of its last acquisition."""

@@ -69,9 +69,6 @@ class Stamps:
     def new(self, b: Code, op: Operation) -> SSAValue:
         return b("add", b("add", b.get(self.time), self.sites[op]), self.own_unit)
 
-    def is_from_other_unit(self, b: Code, stamp: SSAValue) -> SSAValue:
-        return b("ne", b("and", stamp, self.unit_mask), self.own_unit)
-
     def is_recent(self, b: Code, stamp: SSAValue) -> SSAValue:
         return b("ge", stamp, self.interval_start(b))
 

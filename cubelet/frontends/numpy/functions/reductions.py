@@ -1,13 +1,14 @@
 """Reductions and running totals, and the methods of ufuncs that they rest on."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from cubelet.core import dims
 from cubelet.core.dtypes import BOOL, F32, U8, DType
 from cubelet.dialects.ssa import references, views
+from cubelet.dialects.ssa.primitives import Combiner
 from cubelet.frontends.numpy import subscripts, ufuncs
 from cubelet.frontends.numpy.conversions import as_array, axes_of, axis_of, dtype_for, tensor_of
 from cubelet.frontends.numpy.dispatch import SCIPY_FUNCTIONS, UFUNC_METHODS, implements
@@ -15,11 +16,10 @@ from cubelet.frontends.numpy.functions.elementwise import where as choose
 from cubelet.frontends.numpy.locations import unsupported
 from cubelet.frontends.numpy.values import Array, new_array, new_result
 
-_KINDS = ("add", "mul", "min", "max", "fmin", "fmax", "and", "or", "xor")
-
 
 def _combiner(ufunc: np.ufunc, method: str, dtype: DType) -> str:
-    if (kind := ufuncs.row_for(ufunc.__name__, dtype)) not in _KINDS:
+    kind = ufuncs.row_for(ufunc.__name__, dtype)
+    if kind is None or kind not in get_args(Combiner):
         raise unsupported(f"np.{ufunc.__name__}.{method}")
     return kind
 
