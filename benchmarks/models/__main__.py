@@ -25,6 +25,7 @@ import numpy as np
 from benchmarks.kernels import machine
 from benchmarks.kernels.__main__ import show_time
 from benchmarks.models import files, systems
+from benchmarks.tables import Table
 from benchmarks.workers import Worker, race
 
 SUITES = {
@@ -51,6 +52,7 @@ COLUMNS = {
     "first result, s": 15,
     "peak memory, MB": 17,
 }
+TABLE = Table(COLUMNS)
 _STARTS = 3
 
 
@@ -90,12 +92,6 @@ def measure(workers, path, feeds, options):
     return {"times": times, "speed_up": speed_up, "error": errors.get("cubelet")}
 
 
-def print_row(*cells):
-    cells += ("",) * (len(COLUMNS) - len(cells))
-    padded = (f"{cell:>{width}}" for cell, width in zip(cells, COLUMNS.values(), strict=True))
-    print("|", " | ".join(padded), "|", flush=True)
-
-
 def start_cells(starts):
     cold, warm, ort = map(starts.get, ("cold", "warm", "ort"))
     cold_memory = f" ({cold['memory'] / 1e6:.0f})" if cold else ""
@@ -108,7 +104,7 @@ def start_cells(starts):
 
 def print_record(record):
     times = record["times"]
-    print_row(
+    TABLE.print_row(
         record["name"],
         record["size"],
         *(show_time(times[name]) if name in times else "" for name in systems.SYSTEMS),
@@ -155,13 +151,12 @@ def main():
             os.environ["CUBELET_CACHE_DIR"] = scratch
         workers = {n: stack.enter_context(closing(Worker())) for n in ("cubelet", *options.peers)}
         print(machine.describe(), end="\n\n")
-        print_row(*COLUMNS)
-        print_row(*("-" * (width - 1) + ":" for width in COLUMNS.values()))
+        TABLE.print_heading()
         for suite in SUITES:
             records += (rows := list(run_suite(suite, workers, scratch, options)))
             if ratios := [row["speed_up"] for row in rows if row["speed_up"]]:
                 mean = f"{geometric_mean(ratios):.2f}x"
-                print_row(f"geomean, {suite}", f"{len(ratios)} rows", "", "", "", mean)
+                TABLE.print_row(f"geomean, {suite}", f"{len(ratios)} rows", "", "", "", mean)
     if options.json:
         text = json.dumps({"machine": machine.describe(), "rows": records}, indent=1)
         options.json.write_text(text)

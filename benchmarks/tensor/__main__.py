@@ -19,6 +19,7 @@ import numpy as np
 
 from benchmarks.kernels import machine
 from benchmarks.kernels.__main__ import show_time
+from benchmarks.tables import Table
 from benchmarks.tensor import further, programs, systems
 from benchmarks.tensor.bounds import BOUNDS
 from benchmarks.workers import Worker, race
@@ -33,6 +34,7 @@ COLUMNS = {
     "bound": 20,
     "first call": 10,
 }
+TABLE = Table(COLUMNS)
 
 
 def is_peer(name):
@@ -78,17 +80,12 @@ def measure(workers, suite, row, scratch, options):
     }
 
 
-def print_row(*cells):
-    padded = (f"{cell:>{width}}" for cell, width in zip(cells, COLUMNS.values(), strict=True))
-    print("|", " | ".join(padded), "|", flush=True)
-
-
 def print_record(record, all_peers):
     def shown(key, label=""):
         return f"{label} {show_time(record[key])}".strip() if record[key] else ""
 
     peers = [f"{name} {show_time(seconds)}" for name, seconds in record["peers"].items()]
-    print_row(
+    TABLE.print_row(
         record["name"],
         record["size"],
         shown("cubelet"),
@@ -139,15 +136,14 @@ def main():
             for name in ("cubelet", *options.peers, *BOUNDS)
         }
         print(machine.describe(), end="\n\n")
-        print_row(*COLUMNS)
-        print_row(*("-" * (width - 1) + ":" for width in COLUMNS.values()))
+        TABLE.print_heading()
         for suite, rows in SUITES.items():
             for row in (row for row in rows if is_wanted(suite, row, options)):
                 records.append(measure(workers, suite, row, scratch, options))
                 print_record(records[-1], options.all_times)
             if ratios := [r["speed_up"] for r in records if r["suite"] == suite and r["speed_up"]]:
                 mean = f"{geometric_mean(ratios):.2f}x"
-                print_row(f"geomean, {suite}", f"{len(ratios)} rows", "", "", mean, "", "")
+                TABLE.print_row(f"geomean, {suite}", f"{len(ratios)} rows", "", "", mean)
     if options.json:
         options.json.write_text(
             json.dumps({"machine": machine.describe(), "rows": records}, indent=1)
