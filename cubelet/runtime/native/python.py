@@ -55,6 +55,8 @@ class Cell(Object):
 
 class Tuple(Object):
     size: int
+    hash: Annotated[Words, Inline(tuple.__basicsize__ - 3 * WORD)]
+    """From Python 3.14 on."""
     items: Annotated[Words, Inline(WORD)]
 
 
