@@ -34,12 +34,15 @@ The inverse transforms expect 1.9e-7 for an exact 0, and the attention a softmax
 sum are rounded to f16. Each comes with the absolute error that it must still keep within.
 """
 
+PLAIN_TYPES = {onnx.helper.np_dtype_to_tensor_dtype(np.dtype(code)) for code in "?bBhHiIqQefd"}
+"""Booleans, integers of 8 to 64 bits, f16, f32 and f64."""
+
 
 class Outcome(NamedTuple):
     name: str
     operator: str
     is_plain: bool
-    """Whether all its inputs and outputs are arrays."""
+    """Whether all its inputs and outputs are tensors of `PLAIN_TYPES`."""
     verdict: str
     """`passed`, `refused`, `noisy` or `failed`."""
     reason: str = ""
@@ -50,6 +53,11 @@ def collect():
 
     with warnings.catch_warnings(action="ignore"):
         return sorted(collect_testcases(None), key=lambda case: case.name)
+
+
+def types_of(case):
+    graph = case.model.graph
+    return {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
 
 
 def array_of(value):
@@ -99,13 +107,11 @@ def _judge(case, **options):
 
 
 def run(case, operator="", **options):
-    values = [value for data in case.data_sets for side in data for value in side]
-    is_plain = all(isinstance(value, np.ndarray | np.generic) for value in values)
     verdict, reason = _judge(case, **options)
     may_be_noise = verdict == "failed" and case.name in NOISY
     if may_be_noise and _judge(case, atol=NOISY[case.name], **options)[0] == "passed":
         verdict = "noisy"
-    return Outcome(case.name, operator, is_plain, verdict, reason)
+    return Outcome(case.name, operator, types_of(case) <= PLAIN_TYPES, verdict, reason)
 
 
 def operators_of(cases):

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx_operators import node_cases
+from onnx_operators.node_cases import types_of
 
 from cubelet.frontends.onnx.reading import CARRIERS, DTYPES
 from cubelet.frontends.onnx.registry import CONVERTERS
@@ -19,11 +20,6 @@ UNSUPPORTED = ("bernoulli", "dequantizepacked_empty", "image_decoder", "training
 @pytest.fixture(scope="module")
 def cases():
     return node_cases.collect()
-
-
-def types_of(case):
-    graph = case.model.graph
-    return {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
@@ -160,7 +161,8 @@ class Scope:
         try:
             if (known := schemas.find(node, self.opsets)) is None:
                 raise CompileError(f"ONNX defines it by {node.op_type}, which is not supported")
-            resolved = _with_attributes(node, given) if self.attributes else node
+            refers = any(each.ref_attr_name for each in node.attribute)
+            resolved = _with_attributes(node, given) if refers else node
             types = [schemas.type_of(x) for x in inputs]
             if not self.is_standard:
                 known.check(resolved, types)
@@ -176,6 +178,8 @@ class Scope:
     def _body(
         self, known: schemas.Operator, node: NodeProto, inputs: list[Value]
     ) -> onnx.FunctionProto:
+        node = deepcopy(node)  # In a function, it may name an input that the call has omitted.
+        node.input[:] = [name * (x is not None) for name, x in zip(node.input, inputs, strict=True)]
         try:
             return known.body(node, list(map(schemas.type_of, inputs)))
         except CompileError:  # Some bodies are only defined for fixed shapes.

@@ -215,7 +215,8 @@ class Session:
             try:
                 built = build(variation)
             except Underdetermined as error:
-                self._needs = Needs(*map(operator.or_, self._needs, error.needs))
+                with cache.COMPILE_LOCK:  # Another thread may be adding its own.
+                    self._needs = Needs(*map(operator.or_, self._needs, error.needs))
                 if feeds is None:
                     raise
                 continue

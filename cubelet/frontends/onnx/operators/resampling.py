@@ -84,11 +84,20 @@ class _Axis(NamedTuple):
     scale: Tensor
     region: tuple[Tensor, Tensor] | None
 
-    def sources(self, mode: str) -> Tensor:
-        """Where each new element lies among the old ones."""
+    def sources(self, mode: str, snaps: bool) -> Tensor:
+        """Where each new element lies among the old ones.
+
+        A scale is only as exact as f32. With `snaps`, what misses an element or a midpoint by no
+        more than that lies on it, so that 1 / 0.2 does not fall short of 5.
+        """
+
+        def unscaled(position: Tensor) -> Tensor:
+            near = ((exact := position / self.scale) * 2).map("round_even") / 2
+            return (abs(exact - near) <= exact * 2.0**-24).where(near, exact) if snaps else exact
+
         b, (start, end) = self.scale.b, self.region or (0.0, 1.0)
         at, old, new = arange(b, self.new, F64), scalar(b, self.old, F64), scalar(b, self.new, F64)
-        centred = (at + 0.5) / self.scale - 0.5
+        centred = unscaled(at + 0.5) - 0.5
         spanning = at * (end - start) * (old - 1) / (new - 1) + (old - 1) * start
         return choose(
             "coordinate_transformation_mode",
@@ -96,8 +105,8 @@ class _Axis(NamedTuple):
             half_pixel=centred,
             half_pixel_symmetric=centred + old / 2 * (1 - new / (self.scale * old)),
             pytorch_half_pixel=(new > 1).where(centred, 0),
-            tf_half_pixel_for_nn=(at + 0.5) / self.scale,
-            asymmetric=at / self.scale,
+            tf_half_pixel_for_nn=unscaled(at + 0.5),
+            asymmetric=unscaled(at),
             align_corners=(new > 1).where(spanning, 0),
             tf_crop_and_resize=(new > 1).where(spanning, (old - 1) * (start + end) / 2),
         )
@@ -192,7 +201,7 @@ def resize(
         if (count := _repeats(resized, mode, transformation, nearest_mode)) is not None:
             y = y.repeat(axis, count)
             continue
-        at = resized.sources(transformation)
+        at = resized.sources(transformation, snaps=filter_ is None)
         if resized.region:
             is_outside |= ((at < 0) | (at > resized.old - 1)).along(axis, x.rank)
         if filter_ is None:
