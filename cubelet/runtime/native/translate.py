@@ -50,7 +50,7 @@ def _layout(record: type[Record]) -> tuple[dict[str, tuple[int, _Storage]], int]
     for name, annotation in get_type_hints(record, include_extras=True).items():
         if name not in ("address", "ALIGNMENT"):
             storage = _Storage.of(annotation)
-            end += -end % min(storage.size, WORD)
+            end += -end % min(storage.size or 1, WORD)
             fields[name] = end, storage
             end += storage.size
     return fields, end + -end % record.ALIGNMENT
