@@ -1,6 +1,10 @@
 """Markdown tables that are printed a row at a time, as the figures come in."""
 
 
+def show_time(seconds):
+    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.2f} µs"
+
+
 class Table:
     def __init__(self, widths):
         """`widths` has the width of each column, by its heading."""

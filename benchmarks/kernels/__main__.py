@@ -18,6 +18,7 @@ import numpy as np
 
 from benchmarks.kernels import machine, systems
 from benchmarks.kernels.case import SIZE_NAMES, benchmarks_of, suite_names
+from benchmarks.tables import show_time
 
 PAUSE_SECONDS = 0.005  # Lets the last system's spinning threads fall asleep.
 
@@ -91,10 +92,6 @@ def measure(workers, benchmark, size, options):
         "best_peer_time": peer,
         "speed_up": peer / times["cubelet"] if peer and "cubelet" in times else None,
     }
-
-
-def show_time(seconds):
-    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.2f} µs"
 
 
 def print_row(kernel, size, times, ratio, builds):

@@ -23,9 +23,8 @@ from time import perf_counter
 import numpy as np
 
 from benchmarks.kernels import machine
-from benchmarks.kernels.__main__ import show_time
 from benchmarks.models import files, systems
-from benchmarks.tables import Table
+from benchmarks.tables import Table, show_time
 from benchmarks.workers import Worker, race
 
 SUITES = {

@@ -18,8 +18,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.kernels import machine
-from benchmarks.kernels.__main__ import show_time
-from benchmarks.tables import Table
+from benchmarks.tables import Table, show_time
 from benchmarks.tensor import further, programs, systems
 from benchmarks.tensor.bounds import BOUNDS
 from benchmarks.workers import Worker, race

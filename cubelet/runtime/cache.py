@@ -49,7 +49,7 @@ def make_key(target: Target, *parts: object, sources: tuple[str, ...] = ("",)) -
 @cache
 def _fingerprint(paths: tuple[str, ...]) -> str:
     """Files are known by size and time, as Python knows its own: reading them would be slow."""
-    libraries = [find_spec(name) for name in ("numpy", "llvmlite", "xdsl")]
+    libraries = [find_spec(name) for name in ("numpy", "llvmlite", "xdsl", "onnx")]
     files = [spec.origin for spec in libraries if spec and spec.origin]
     files += sorted(file for path in paths for file in _python_files(path))
     stamps = [(file, (stat := os.stat(file)).st_mtime_ns, stat.st_size) for file in files]

@@ -32,6 +32,6 @@ def runnable_target(cpu: str = "") -> Target:
     if not (target := find_target(cpu)).runs_here:
         raise Error(
             f"this machine cannot run code for the CPU {target.cpu!r}",
-            remedy="Unset CUBELET_CPU, or only look at the code with .ir(..., stage='asm').",
+            remedy="Drop cpu= or CUBELET_CPU, or just view the code with .ir(..., stage='asm').",
         )
     return target
