@@ -59,7 +59,7 @@ class Weight(NamedTuple):
                 f"not {array.dtype}{list(array.shape)}"
             )
         if not self.steps:
-            return np.require(array, requirements="CAE").reshape(-1)
+            return np.require(array, requirements=["C", "A", "E"]).reshape(-1)
         for step in self.steps:
             array = step.apply(array)
         if form := FORMS.get(self.form):

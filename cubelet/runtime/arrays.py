@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Generator, Sequence
 from contextlib import contextmanager, suppress
+from inspect import getattr_static
 from typing import Any, get_args
 
 import numpy as np
@@ -28,7 +29,7 @@ def as_array(value: Any, name: str) -> Array | None:
     try:
         return np.asarray(memoryview(value))
     except (TypeError, ValueError, BufferError):
-        if not hasattr(type(value), "__dlpack__"):
+        if getattr_static(value, "__dlpack__", None) is None:  # A proxy would claim any name.
             return None
     try:
         if "bfloat16" in str(getattr(value, "dtype", "")):

@@ -244,13 +244,6 @@ def cumsum(b: Builder, x: SSAValue, *, axis: int) -> SSAValue:
     return b.apply("scan", x, kind="add", axis=views.normalize_axis(b, axis, x))
 
 
-@_composite
-def sort(b: Builder, x: SSAValue, *, axis: int = -1, descending: bool = False) -> SSAValue:
-    """The elements in order along `axis`. NaN is greatest."""
-    axis = views.normalize_axis(b, axis, x)
-    return indexing.top_k(b, x, b.shape(x)[axis], axis, descending)[0]
-
-
 # Shapes
 
 

@@ -29,7 +29,13 @@ from cubelet.dialects.ssa.parameters import (
 )
 from cubelet.dialects.ssa.primitives import expect
 from cubelet.dialects.ssa.signatures import infer, parameter_names
-from cubelet.dialects.ssa.types import TensorSpec, TensorType, spec_of, tensor_type
+from cubelet.dialects.ssa.types import (
+    TensorSpec,
+    TensorType,
+    number_beyond_i64,
+    spec_of,
+    tensor_type,
+)
 from cubelet.dialects.storage_types import ArrayType
 from cubelet.dialects.types import dtype_of
 
@@ -84,6 +90,8 @@ class ComputeOp(irdl.IRDLOperation):
         inferred = infer(self.function, [spec_of(x) for x in self.inputs], self.parameters)
         if inferred != spec_of(self.result):
             raise VerifyException(f"the result must be {inferred}, but is {spec_of(self.result)}")
+        if number := number_beyond_i64(*inferred.shape):
+            raise VerifyException(f"{number} is too large for an extent")
 
     def print(self, printer: Printer) -> None:
         printer.print_string(f" {self.function}")

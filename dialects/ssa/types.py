@@ -1,5 +1,6 @@
 """Tensor types, and the affine maps by which one tensor views another."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias, cast
@@ -99,11 +100,18 @@ def is_one_to_one(at: IndexMap, shape: Shape) -> bool:
     return all(extent in (0, 1) or [axis] in movers for axis, extent in enumerate(shape))
 
 
+def number_beyond_i64(*extents: Dim) -> str | None:
+    numbers = re.findall(r"\b\d{19,}", " ".join(map(str, extents)))
+    return next((number for number in numbers if int(number) >= 1 << 63), None)
+
+
 def parse_dim(parser: AttrParser) -> Dim:
     """Integers and symbols under `+`, `-`, `*`, `floor_div(a, b)`, `min(a, b)` and `max(a, b)`."""
-    total = _parse_term(parser)
+    start, total = parser.pos, _parse_term(parser)
     while sign := parser.parse_optional_punctuation("+") or parser.parse_optional_punctuation("-"):
         total += _parse_term(parser) * (1 if sign == "+" else -1)
+    if number := number_beyond_i64(total):
+        parser.raise_error(f"{number} is too large", start)
     return total
 
 
@@ -115,7 +123,6 @@ def _parse_term(parser: AttrParser) -> Dim:
 
 
 def _parse_factor(parser: AttrParser) -> Dim:
-    start = parser.pos
     if parser.parse_optional_punctuation("-"):
         return -_parse_factor(parser)
     if parser.parse_optional_punctuation("("):
@@ -123,9 +130,7 @@ def _parse_factor(parser: AttrParser) -> Dim:
         parser.parse_punctuation(")")
         return inner
     if (name := parser.parse_optional_identifier()) is None:
-        if (number := parser.parse_integer(allow_boolean=False)) >= 1 << 63:
-            parser.raise_error(f"{number} is too large", start)
-        return number
+        return parser.parse_integer(allow_boolean=False)
     if name in dims.FUNCTIONS and parser.parse_optional_punctuation("("):
         first = parse_dim(parser)
         parser.parse_punctuation(",")

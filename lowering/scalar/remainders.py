@@ -38,18 +38,22 @@ def rem(x: Value, y: Value) -> Value:
     quotient = dividend / divisor
     short = (quotient < 2.0 ** _quotient_bits(x)) & (divisor < math.inf)
     left = _remove_multiple(dividend, divisor, quotient)
-    return apply("copysign", patch(~short, left, lambda: _long_division(dividend, divisor)), x)
+    return patch(~short, apply("copysign", left, x), lambda: _long_division(x, y))
 
 
 @cold
-def _long_division(x: Value, y: Value) -> Value:
+def _long_division(dividend: Value, divisor: Value) -> Value:
+    x, y, product = abs(dividend), abs(divisor), dividend * divisor
+
     def step(left: Value) -> Values:
         gap = apply("exponent", left) - apply("exponent", y) - (_quotient_bits(x) - 1)
         multiple = apply("ldexp", y, apply("max", gap, 0))
         return [where(left >= y, _remove_multiple(left, multiple, left / multiple), left)]
 
     defined = (x < math.inf) & (y > 0)
-    return x.machine.while_any(lambda left: left >= y, step, [where(defined, x, math.nan)])[0]
+    left = x.machine.while_any(lambda left: left >= y, step, [where(defined, x, math.nan)])[0]
+    # The CPU makes the NaN, so that it has the sign that C's has.
+    return where(defined, apply("copysign", left, dividend), product / product)
 
 
 def nearest_rem(x: Value, y: Value) -> Value:
@@ -66,7 +70,8 @@ def _signs_differ(left: Value, y: Value) -> Value:
 
 def floor_mod(x: Value, y: Value) -> Value:
     left = rem(x, y)
-    return apply("copysign", where(_signs_differ(left, y), left + y, left), y)
+    moved = where(_signs_differ(left, y), left + y, left)
+    return where(left.eq(0), apply("copysign", 0, y), moved)
 
 
 @shared

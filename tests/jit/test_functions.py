@@ -70,7 +70,7 @@ np.roll(x, 1, 0), np.roll(x, -k, 1), np.roll(x, 7), np.roll(t, (1, 20), (0, 2))
 np.pad(x, 1), np.pad(x, ((0, k), (1, 0)), constant_values=a)
 np.pad(i, (1, 2), constant_values=(5, 6)), np.pad(u, 0, "edge")
 [np.pad(x, (k, 11), mode) for mode in ("edge", "wrap", "reflect", "symmetric")]
-np.where(b, x, 0), np.where(x, i, y), np.where(b, 1, 2.5), np.where(b), np.where(b, q, -1)
+np.where(b, x, 0), np.where(x, i, y), np.where(b, 1, 2.5), np.where(b), np.where(b, q, 200)
 np.select([b, x > 0], [x, 1], 3), b**2, x[u[0] > 0], x[:, 0][u == u.max()] + v
 np.clip(x, -a, 0.5), h.clip(y, None), np.clip(q, -5, 300), np.clip(i, min=0.5), np.clip(q, k, 99)
 np.round(x, 1), np.around(x * 99, -1), i.round(), np.round(i * 7, -1), np.fix(x), round(u[0], 2)
@@ -134,6 +134,7 @@ np.linalg.multi_dot([u, x, w, s])
 np.linalg.trace(t), np.linalg.diagonal(t), np.linalg.vecdot(x, y), np.linalg.tensordot(x, y)
 np.linalg.matrix_norm(t), np.apply_over_axes(np.sum, t, [0, 2]), np.rollaxis(t, 2), np.isreal(x)
 np.dsplit(t, [1]), np.fft.fftshift(x), np.fft.ifftshift(t, 1), np.vander(u, 3), np.unwrap(d * 9)
+np.unwrap(i * 3, period=4), np.unwrap(d * 9, 4, 0, period=5)
 np.polyadd(u, v[:2]), np.polyder(p[0]), np.polynomial.polynomial.polyval(x, p[0])
 np.polynomial.chebyshev.chebval(d, [1, 2, 3]), np.polynomial.legendre.legval(d, [1, 2, 3])
 np.union1d(i, j), np.intersect1d(i, j), np.setdiff1d(i, j), np.lexsort((i, b)), np.iterable(u[0])
@@ -292,3 +293,15 @@ def test_scipy_special():
     with np.errstate(all="ignore"):
         for actual, expected in zip(f(x, p), f.function(x, p), strict=True):
             np.testing.assert_allclose(actual, expected, rtol=1e-13, strict=True)
+
+
+def test_where_wraps_a_python_integer_or_raises_as_this_numpy_does():
+    assert len({type(error) for *_, error in outcomes("return np.where(b, q, -1)")}) == 1
+
+
+@pytest.mark.parametrize("function", [np.remainder, np.fmod])
+def test_a_remainder_that_is_nan_has_numpys_sign(function):
+    x, y = np.array([[1.5, -1.5, np.inf, -np.inf], [0, 0, -2, 2]])
+    with np.errstate(invalid="ignore"):
+        expected = np.signbit(function(x, y))
+    np.testing.assert_array_equal(cb.jit(lambda x, y: np.signbit(function(x, y)))(x, y), expected)

@@ -29,7 +29,7 @@ except cb.Error as error:
     [
         ("x[0] = twice(x[0], 22)", "over 100,000 expressions"),
         ("x[0] = deep(x[0], 1000)", "'deep' is recursive"),
-        ("x[0] = sum(range(10**12))", "too many to unroll; the limit is 1024"),
+        ("x[0] = tuple(range(10**12))[0]", "too many to unroll; the limit is 1024"),
         ("x[0] = 10**10**10", "over 65,536 bits"),
         ("x[0] = 1 << (1 << 40)", "over 65,536 bits"),
         ("cb.shared_memory(10**10, np.float32)", "at most 67108864 bytes"),

@@ -85,7 +85,7 @@ CASES = [
     ("argmax", [TIES], {"axis": 1, "last": True}, np.array([2, 1])),
     ("argmin", [TIES], {"axis": 0, "keepdims": True}, np.array([[0, 1, 1]])),
     ("cumsum", [X], {"axis": -2}, X.cumsum(0)),
-    ("sort", [X], {"descending": True}, -np.sort(-X)),
+    ("sort", [X], {"axis": 0}, np.sort(X, 0)),
     ("broadcast", [X[:, :1]], {"shape": (2, 4, 3)}, np.broadcast_to(X[:, :1], (2, 4, 3))),
     ("permute", [X[:, None]], {"axes": (2, 0, 1)}, X.T[..., None]),
     ("transpose", [X], {}, X.T),
@@ -165,3 +165,7 @@ def test_convolutions_and_their_gradients(extents, sizes, options):
         if len(extents) == 1:
             compiled = load_module(build(function, operands, options | more))
             np.testing.assert_allclose(compiled(*operands), gradient, atol=1e-12)
+
+
+def test_no_composite_hides_behind_a_primitive():
+    assert not COMPOSITES.keys() & ssa.PRIMITIVES.keys()

@@ -165,7 +165,7 @@ def find_definition(function: FunctionType) -> tuple[Source, Definition]:
     place = SourceLocation(code.co_filename, code.co_firstlineno)
     if inspect.iscoroutinefunction(function):
         raise CompileError("a kernel cannot be async", place)
-    if linecache.getlines(code.co_filename):
+    if not code.co_filename.startswith("<") and linecache.getlines(code.co_filename):
         raise CompileError(
             f"the source of '{code.co_name}' no longer matches the function",
             place,

@@ -1,6 +1,7 @@
 """Elementwise functions that are not ufuncs."""
 
 import operator
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -26,15 +27,26 @@ def _unwrapped(a: Any) -> Array:
     return a if a.ndim else a[()]
 
 
+@cache
+def _where_wraps() -> bool:
+    """Whether this NumPy's `where` lets a Python integer wrap around, as older ones do."""
+    try:
+        np.where(True, np.uint8(0), -1)
+    except OverflowError:
+        return False
+    return True
+
+
 @implements("where")
 def where(condition: Any, x: Any = None, y: Any = None) -> Any:
     if x is None and y is None:
         return as_array(condition).nonzero()
     b, choices = current(), [as_operand(x), as_operand(y)]
     dtype = dtype_for(result_type(*choices))
-    # Unlike a ufunc, this lets a Python integer wrap around.
     tensors = [
-        b.cast(as_array(c).read(), dtype) if weak_kind(c) is int else tensor_of(c, dtype)
+        b.cast(as_array(c).read(), dtype)
+        if weak_kind(c) is int and _where_wraps()
+        else tensor_of(c, dtype)
         for c in choices
     ]
     return new_array(b, b.compute("where", tensor_of(condition, BOOL), *tensors))

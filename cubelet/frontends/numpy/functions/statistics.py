@@ -239,6 +239,23 @@ def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = 
     return a
 
 
+@implements("unwrap")
+def unwrap(p: Any, discont: Any = None, axis: Any = -1, *, period: Any = 2 * np.pi) -> Array:
+    p = as_array(p)
+    axis, dtype = axis_of(axis, p.ndim), np.dtype(result_type(p, period))
+    steps, is_whole = diff(p, axis=axis), dtype.kind in "iu"
+    half = period // 2 if is_whole else period / 2
+    shortest = (steps + half) % period - half
+    if not is_whole or period % 2 == 0:  # Half a period keeps its direction.
+        shortest = np.where((shortest == -half) & (steps > 0), half, shortest)
+    is_small = abs(steps) < (period / 2 if discont is None else discont)
+    result = p.astype(dtype)
+    result[along(axis, 1, None)] = p[along(axis, 1, None)] + np.where(
+        is_small, 0, shortest - steps
+    ).cumsum(axis)
+    return result
+
+
 @implements("ediff1d")
 def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Array:
     steps = diff(shapes.flatten(ary))

@@ -349,3 +349,11 @@ ssa.func @f(%x: !ssa.tensor<f32[n, 4]>, %taps: !ssa.tensor<f32[2, 3, 3]>) {
   %r = ssa.compute conv_transpose(%x, %taps)
   ssa.return
 }
+
+// -----
+
+ssa.func @f(%x: !ssa.tensor<f32[9223372036854775807]>) {
+  // expected-error @below {{18446744073709551614 is too large for an extent}}
+  %y = ssa.compute concat(%x, %x) {axis = 0}
+  ssa.return %y
+}
