@@ -12,6 +12,8 @@ OpT = TypeVar("OpT", bound=Operation)
 class Inserter:
     """Adds ops to the end of `block`, or before the op `before`, and gives each `location`."""
 
+    before: Operation | None
+
     def __init__(
         self, block: Block, location: LocationAttr | None = None, before: Operation | None = None
     ) -> None:

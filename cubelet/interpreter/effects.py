@@ -10,6 +10,7 @@ from xdsl.ir import Operation
 from cubelet.core.dtypes import DType
 from cubelet.core.errors import KernelIndexError, KernelValueError
 from cubelet.dialects import ssa
+from cubelet.dialects.ssa.effects import OUTSIDE_MEMORY
 from cubelet.interpreter.lanes import Array
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 def _place(memory: Array, offset: Array, dtype: DType, count: int) -> Array:
     start, room = int(offset), len(memory) // dtype.size
     if min(start, count) < 0 or start + count > room:
-        raise KernelIndexError(ssa.effects.OUTSIDE_MEMORY.format(count, start, room))
+        raise KernelIndexError(OUTSIDE_MEMORY.format(count, start, room))
     return memory[start * dtype.size : (start + count) * dtype.size].view(dtype.numpy)
 
 

@@ -64,7 +64,7 @@ class GroupOp(irdl.IRDLOperation):
         )
 
     def verify_(self) -> None:
-        *ops, end = [*self.body.block.ops] or [None]
+        ops, end = [*self.body.block.ops][:-1], self.body.block.last_op
         expect(isinstance(end, YieldOp), "a group must end with expr.yield")
         for op in ops:
             is_scalar = (

@@ -1,7 +1,7 @@
 """Host code for the loads, stores, clocks and forks of `ssa`."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, StringAttr
@@ -93,7 +93,7 @@ def _fork(host: "HostBuilder", op: ssa.ForkOp) -> None:
         host.values[result] = value
 
 
-EFFECTS: dict[type[Operation], Callable[["HostBuilder", Any], None]] = {
+EFFECTS: dict[type[Operation], Callable[..., None]] = {
     ssa.LoadOp: _load,
     ssa.StoreOp: _store,
     ssa.ClockOp: _clock,
