@@ -11,7 +11,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from cubelet.core.dtypes import BOOL, F16, F32, I32, DType, integer
+from cubelet.core.dtypes import BOOL, F16, F32, F64, I32, DType, integer
 from cubelet.core.errors import CompileError
 from cubelet.core.target import Target
 from cubelet.dialects import simd
@@ -57,6 +57,7 @@ _FLOAT = {
     "fmax": _extreme("ogt", "$y"),
     "mul_add": _intrinsic("fma", "$T $x, $T $y, $T $z"),
 }
+_ARITHMETIC = frozenset({"add", "sub", "mul", "div", "mul_add"})
 _UNFUSED_MUL_ADD = "%a = fmul $T $x, $y\nfadd $T %a, $z"
 
 
@@ -124,7 +125,24 @@ def emit_primitive(op: simd.ComputeOp, operands: Sequence[str], result: str, tar
     if text is None:
         message = f"'{function}' on {dtype} is not an instruction of {target.cpu}"
         raise CompileError(message, source_of(op), "Run the pass simd-expand-math first.")
+    if _needs_fence(op):
+        type = llvm_type(dtype_of(op.result), width)
+        fence = f"{result} = call {type} @llvm.arithmetic.fence({type} {result}.wide)"
+        return f"{text.format(f'{result}.wide', *operands)}\n{fence}"
     return text.format(result, *operands)
+
+
+def _needs_fence(op: simd.ComputeOp) -> bool:
+    """LLVM narrows a choice between a widened float and zero, and may then pick the other zero."""
+    if op.function_name.data != "cast":
+        return False
+    types = dtype_of(op.operands[0]), dtype_of(op.result)
+    users = (use.operation for use in op.result.uses)
+    is_only_arithmetic = all(
+        isinstance(user, simd.ComputeOp) and user.function_name.data in _ARITHMETIC
+        for user in users
+    )
+    return types == (F16, F32) or (types == (F32, F64) and not is_only_arithmetic)
 
 
 @cache
