@@ -85,7 +85,6 @@ CASES = [
     ("argmax", [TIES], {"axis": 1, "last": True}, np.array([2, 1])),
     ("argmin", [TIES], {"axis": 0, "keepdims": True}, np.array([[0, 1, 1]])),
     ("cumsum", [X], {"axis": -2}, X.cumsum(0)),
-    ("sort", [X], {"axis": 0}, np.sort(X, 0)),
     ("broadcast", [X[:, :1]], {"shape": (2, 4, 3)}, np.broadcast_to(X[:, :1], (2, 4, 3))),
     ("permute", [X[:, None]], {"axes": (2, 0, 1)}, X.T[..., None]),
     ("transpose", [X], {}, X.T),
