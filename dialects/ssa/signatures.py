@@ -52,7 +52,8 @@ def infer(
     try:
         signature.bind(*([] if rule else [None]), *operands, **parameters)
     except TypeError as error:
-        raise VerifyException(f"'{function}': {error}") from None
+        cause = str(error).replace("keyword-only ", "")  # IR has no other kind of parameter.
+        raise VerifyException(f"'{function}': {cause}") from None
     for name, value in parameters.items():
         if name not in parameter_names(function, own) or not isa(value, hints[name]):
             raise VerifyException(f"'{function}' cannot have {name} = {format_value(value)}")
