@@ -305,3 +305,11 @@ def test_a_remainder_that_is_nan_has_numpys_sign(function):
     with np.errstate(invalid="ignore"):
         expected = np.signbit(function(x, y))
     np.testing.assert_array_equal(cb.jit(lambda x, y: np.signbit(function(x, y)))(x, y), expected)
+
+
+def test_a_mask_whose_length_data_decides_may_be_empty():
+    pick, x = cb.jit(lambda x, y: x[y[y > 0] > 1]), np.arange(3.0)
+    assert pick(x, np.array([2, 0, 1, 2])).tolist() == [0, 2]
+    assert pick(x, np.zeros(4, int)).shape == (0,)
+    with pytest.raises(IndexError, match="boolean index did not match"):
+        pick(x, np.array([2, 0, 0, 2]))

@@ -143,6 +143,7 @@ def select(x: Array, key: Any) -> Selection:
 
 def _mask(b: Trace, mask: Array, shape: Shape) -> SSAValue:
     is_empty = False
+    tensor = mask.read()
     for axis, (given, extent) in enumerate(zip(mask.extents, shape, strict=False)):
         if b.hint(given - extent) and b.equals(given, 0):  # NumPy does not check such an axis.
             is_empty = True
@@ -151,9 +152,18 @@ def _mask(b: Trace, mask: Array, shape: Shape) -> SSAValue:
                 f"boolean index did not match indexed array along axis {axis}; size of axis is "
                 f"{b.hint(extent)} but size of corresponding boolean axis is {b.hint(given)}"
             )
+        elif b.hint(given) is None and b.hint(extent) is not None:  # Data may leave it empty.
+            message = "boolean index did not match: the axis has {} elements, and the mask {}"
+            b.check_dims(
+                dims.minimum(given, 1) * (given - extent), "eq", 0, "index", message, extent, given
+            )
+            zeros = (0,) * mask.ndim
+            tensor = views.pad(
+                b, tensor, zeros, (*zeros[:axis], extent - given, *zeros[axis + 1 :])
+            )
         else:
             b.unify(given, extent)
-    return b.broadcast_to(b.constant(False) if is_empty else mask.read(), shape[: mask.ndim])
+    return b.broadcast_to(b.constant(False) if is_empty else tensor, shape[: mask.ndim])
 
 
 def nonzero(b: Trace, mask: SSAValue) -> list[SSAValue]:
